@@ -1,0 +1,16 @@
+custom_imports = dict(imports=["mmuav.registry"])
+default_scope = "mmuav"
+randomness = dict(seed=0)
+env_cfg = dict(cudnn_benchmark=True, mp_cfg=dict(mp_start_method="fork"), dist_cfg=dict(backend="nccl"))
+sync_bn = "torch"  # takes effect on several GPUs only; CPUs use gloo and plain batch norm
+visualizer = dict(type="Visualizer", name="visualizer", vis_backends=[dict(type="LocalVisBackend")])
+default_hooks = dict(
+    runtime_info=None,
+    timer=None,
+    sampler_seed=None,
+    logger=dict(type="mmuav.ProgressHook"),
+    checkpoint=dict(type="mmuav.CheckpointHook", metric="mAP"),
+)
+val_cfg = dict(type="mmuav.ValLoop")
+test_cfg = dict(type="mmuav.TestLoop")
+load_from = None

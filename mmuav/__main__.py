@@ -1,0 +1,3 @@
+from mmuav.cli.main import main
+
+main()

@@ -1,0 +1,11 @@
+"""Every adaptation of upstream to today's torch, one file a gap. Nothing else patches anything."""
+
+import functools
+
+
+@functools.cache
+def adapt_upstream() -> None:
+    from mmuav.compat import config_bases, mmcv_ops
+
+    mmcv_ops.supply_extension()
+    config_bases.find_packages_without_setuptools()

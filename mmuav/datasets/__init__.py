@@ -1,0 +1,1 @@
+"""Files to records, and records to batches. Reading records needs no torch."""

@@ -1,0 +1,75 @@
+"""What the datasets share: their records, and for training, batches that follow from a seed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+
+from mmuav.datasets.reading import read_corpus, records_of
+from mmuav.datasets.records import Corpus, Record
+
+
+class RecordDataset(Dataset):
+    """One `split` of the `corpus`, or of the data that `source` gives `read_corpus` the arguments for."""
+
+    def __init__(
+        self,
+        split: str,
+        source: dict | None = None,
+        corpus: Corpus | None = None,
+        metainfo: dict | None = None,
+        lazy_init: bool = False,
+    ) -> None:
+        self.metainfo = dict(metainfo or {})
+        self.records: Sequence[Record] = []
+        if not lazy_init:
+            corpus = corpus or read_corpus(**(source or {}))
+            self.records = records_of(corpus, split)
+            self.metainfo["classes"] = list(corpus.classes)
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """All that decides one process's share of a batch, so that any worker, or a resumed run, makes the same one.
+
+    `slots` are its places in the global batch of `batch_size`. `final` is set for the schedule's last stretch.
+    `hard_spots` [N, 4] are the record, x, y and scale of recent false alarms.
+    """
+
+    seed: int
+    step: int
+    batch_size: int
+    slots: range
+    final: bool = False
+    hard_spots: np.ndarray | None = None
+
+
+Sample = tuple[np.ndarray, np.ndarray, np.ndarray, Sequence[float]]
+
+
+class TrainingDataset(RecordDataset):
+    """Indexed by `Ticket`, and gives whole batches. `len` is the number of samples in an epoch."""
+
+    def prepare(self) -> None:
+        """Work that is better done once, before loader workers start."""
+
+    def sample(self, ticket: Ticket, slot: int, rng: np.random.Generator) -> Sample:
+        """An image [H, W, 3], its boxes and labels, and its origin: what the dataset needs to find it again."""
+        raise NotImplementedError
+
+    def __getitem__(self, ticket: Ticket) -> dict[str, Any]:
+        samples = [self.sample(ticket, s, np.random.default_rng([ticket.seed, ticket.step, s])) for s in ticket.slots]
+        images, boxes, labels, origins = zip(*samples)
+        owners = np.repeat(np.arange(len(samples)), [len(part) for part in labels])
+        targets = np.column_stack([owners, np.concatenate(labels), np.concatenate(boxes)]).astype(np.float32)
+        return dict(
+            inputs=torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2),
+            data_samples=dict(bboxes_labels=torch.from_numpy(targets)),
+            origins=torch.tensor(origins, dtype=torch.float64),
+        )

@@ -1,0 +1,79 @@
+"""Label files as people save them."""
+
+import json
+import math
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from mmuav.errors import UserError
+
+MAX_LABEL_BYTES = 2**30
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
+
+
+def read_bytes(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as stream:
+        if os.fstat(stream.fileno()).st_size > MAX_LABEL_BYTES:
+            raise UserError(f"{path}: larger than the limit of {MAX_LABEL_BYTES >> 20:,} MiB for a label file")
+        return stream.readall()
+
+
+def read_text(path: str) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path}: not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
+
+
+def read_json(path: str) -> Any:
+    try:
+        return json.loads(read_bytes(path))
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from error
+    except (UnicodeDecodeError, RecursionError) as error:
+        raise UserError(f"{path}: not UTF-8 JSON, or nested too deeply") from error
+
+
+def rows(path: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line number and fields, less blank rows and `#` comments.
+
+    Fields are parted by spaces, tabs, commas or semicolons. A comma between digits is a decimal point when
+    something else parts the row's fields.
+    """
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        line = line.partition("#")[0]
+        if "," in line or ";" in line or '"' in line:
+            line = line.replace('"', "").strip().rstrip(",; \t")
+            if ";" in line or re.search(r"[^,\s]\s+[^,\s]+\s+[^,\s]", line):
+                line = _DECIMAL_COMMA.sub(".", line)
+            if re.search(r"(^|[,;])\s*[,;]", line):
+                raise UserError(f"{path}:{number}: a field is empty")
+            line = line.replace(",", " ").replace(";", " ")
+        if fields := line.split():
+            yield number, fields
+
+
+def numbers(fields: Any, path: str, line: int | str) -> list[float]:
+    try:
+        values = [float(field) for field in fields]
+        if math.isfinite(sum(values)):
+            return values
+    except (TypeError, ValueError):
+        pass
+    raise UserError(f"{path}:{line}: expected finite numbers, found {str(fields)[:120]}")
+
+
+def whole(value: float, what: str, path: str, line: int | str) -> int:
+    if value < 0 or value != int(value):
+        raise UserError(f"{path}:{line}: {what} must be a whole number from 0, not {value:g}")
+    return int(value)
+
+
+def table(path: str, columns: str) -> Iterator[tuple[int, list[float]]]:
+    """Rows that are all numbers and have the `columns` named."""
+    for line, fields in rows(path):
+        if len(fields) != len(columns.split(",")):
+            raise UserError(f"{path}:{line}: expected {columns}, found {len(fields)} fields")
+        yield line, numbers(fields, path, line)

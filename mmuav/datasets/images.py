@@ -1,0 +1,63 @@
+"""One pixel convention for training, scoring and detection: upright by EXIF, 8-bit BGR, no alpha."""
+
+import os
+import warnings
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from mmuav.errors import UserError
+
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp"})
+MAX_PIXELS = 150_000_000
+_ORIENTATION = 0x0112
+_ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is the limit here
+
+
+class Header(NamedTuple):
+    """An image's upright size and its EXIF orientation. `whole` says that the file ends as its format must."""
+
+    width: int
+    height: int
+    orientation: int = 1
+    whole: bool = True
+
+
+def _header(path: str) -> Header:
+    try:
+        with open(path, "rb") as stream, Image.open(stream, formats=("JPEG", "PNG", "BMP", "WEBP", "TIFF")) as image:
+            width, height = image.size  # Pillow turns a TIFF's size upright itself
+            orientation = image.getexif().get(_ORIENTATION, 1) if "exif" in image.info else 1
+            ending = _ENDINGS.get(image.format or "")
+            stream.seek(-8, os.SEEK_END)
+            whole = bool(ending and stream.read().endswith(ending))
+    except Image.DecompressionBombError as error:
+        raise UserError(f"{path}: more than the limit of {MAX_PIXELS:,} pixels") from error
+    except (OSError, ValueError, SyntaxError) as error:
+        raise UserError(f"{path}: {getattr(error, 'strerror', None) or 'not a readable image'}") from error
+    if width * height > MAX_PIXELS:
+        raise UserError(f"{path}: {width}x{height} is more than the limit of {MAX_PIXELS:,} pixels")
+    return Header(*((height, width) if orientation in (5, 6, 7, 8) else (width, height)), orientation, whole)
+
+
+def _decode(path: str, flags: int) -> np.ndarray:
+    image = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+    if image is None:
+        raise UserError(f"{path}: the image is truncated or damaged")
+    return image
+
+
+def probe_image(path: str) -> Header:
+    """The header. Decodes only a file whose ending does not show that it is whole."""
+    header = _header(path)
+    if not header.whole:
+        _decode(path, cv2.IMREAD_REDUCED_GRAYSCALE_8)
+    return header
+
+
+def read_image(path: str, flags: int = cv2.IMREAD_COLOR) -> np.ndarray:
+    _header(path)  # refuses an oversized image before any memory is spent on it
+    return _decode(path, flags)

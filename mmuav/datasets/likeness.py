@@ -1,0 +1,71 @@
+"""Which images look alike: near copies, and frames of one scene."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+
+from mmuav.datasets.images import read_image
+from mmuav.datasets.pixels import read_record
+from mmuav.datasets.records import Record
+from mmuav.errors import UserError
+
+_SIDE = 16
+NEAR_COPY = 0.98
+SAME_SCENE = 0.9
+_EXHAUSTIVE = 20_000  # images; beyond it, only those that share a hash are compared
+
+
+def signature(image: np.ndarray) -> np.ndarray:
+    """A unit vector of a thumbnail's detail. Its smooth part is taken out, or every clear sky would match."""
+    small = cv2.resize(image, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA).astype(np.float32).mean(2)
+    detail = (small - cv2.GaussianBlur(small, (0, 0), 2.0)).ravel()
+    return detail / max(float(np.linalg.norm(detail)), 1e-3)
+
+
+def signatures(records: Sequence[Record]) -> np.ndarray:
+    def of(record: Record) -> np.ndarray:
+        try:
+            still = record.frame is None and min(record.width, record.height) >= 8 * _SIDE
+            return signature(read_image(record.path, cv2.IMREAD_REDUCED_COLOR_8) if still else read_record(record))
+        except UserError:
+            return np.zeros(_SIDE**2, np.float32)
+
+    videos = any(record.frame is not None for record in records)  # a decoder serves one thread
+    with ThreadPoolExecutor(1 if videos else None) as pool:
+        return np.array(list(pool.map(of, records)), np.float32).reshape(-1, _SIDE**2)
+
+
+def _blocks(vectors: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Rows and columns to compare: all pairs, or for many images those near in the order of a random hash."""
+    everything = np.arange(len(vectors))
+    if len(vectors) <= _EXHAUSTIVE:
+        yield from ((everything[at : at + 1024], everything) for at in range(0, len(vectors), 1024))
+        return
+    for planes in np.random.default_rng(0).normal(size=(12, _SIDE**2, 32)).astype(np.float32):
+        order = np.lexsort((vectors @ planes > 0).T)
+        yield from ((order[at : at + 256], order[max(at - 256, 0) : at + 512]) for at in range(0, len(order), 256))
+
+
+def closest_elsewhere(vectors: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each image, the likest one in an earlier group, and the likeness (0 where there is none)."""
+    partner, likeness = np.zeros(len(vectors), np.int64), np.zeros(len(vectors), np.float32)
+    for rows, columns in _blocks(vectors):
+        table = (vectors[rows] @ vectors[columns].T) * (groups[rows, None] > groups[columns])
+        best = table.argmax(1)
+        better = table.max(1) > likeness[rows]
+        partner[rows[better]], likeness[rows[better]] = columns[best[better]], table.max(1)[better]
+    return partner, likeness
+
+
+def scenes_by_look(vectors: np.ndarray) -> np.ndarray:
+    """A scene number for each image: those linked by a chain of likeness share one."""
+    from scipy.sparse import coo_array, csgraph
+
+    scenes = np.arange(len(vectors))
+    for rows, columns in _blocks(vectors):
+        first, second = np.nonzero(vectors[rows] @ vectors[columns].T >= SAME_SCENE)
+        links = coo_array((np.ones(len(first)), (scenes[rows[first]], scenes[columns[second]])), (len(scenes),) * 2)
+        scenes = csgraph.connected_components(links, directed=False)[1][scenes]
+    return scenes

@@ -1,0 +1,96 @@
+"""The papers' augmentation: four-image mosaic, affine warp, HSV and flip."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from mmuav.datasets.base import Sample, Ticket, TrainingDataset
+from mmuav.datasets.pixels import FrameCache
+from mmuav.datasets.records import IGNORED
+from mmuav.datasets.transforms.colour import jitter_hsv
+from mmuav.geometry.framing import PAD_VALUE, Framing, round_up
+from mmuav.geometry.overlap import area
+from mmuav.registry import DATASETS
+
+_MIN_VISIBLE = 0.1
+
+
+@functools.lru_cache(maxsize=2)
+def _epoch_order(seed: int, epoch: int, count: int) -> np.ndarray:
+    return np.random.default_rng([seed, epoch]).permutation(count)
+
+
+def warp_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """The bounds of each box's four corners after the 2x3 `matrix`."""
+    corners = boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2) @ matrix[:, :2].T + matrix[:, 2]
+    return np.concatenate([corners.min(1), corners.max(1)], 1)
+
+
+@DATASETS.register_module()
+class MosaicDataset(TrainingDataset):
+    """Squares of the framing's size. Each image is warped straight to its place: no double-size canvas is built.
+
+    The mosaic stops in the schedule's final stretch. No box is dropped for being small.
+    """
+
+    def __init__(
+        self,
+        framing: dict,
+        mosaic: float = 1.0,
+        scale: Sequence[float] = (0.5, 1.5),
+        translate: float = 0.1,
+        degrees: float = 0.0,
+        hsv: Sequence[float] = (0.015, 0.7, 0.4),
+        flip: float = 0.5,
+        cache_gb: float = 3.0,
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        self.side = round_up(framing["size"], 32)
+        self.mosaic, self.scale, self.translate, self.degrees = mosaic, scale, translate, degrees
+        self.hsv, self.flip = hsv, flip
+        self.cache = FrameCache(self.records, Framing(**framing), cache_gb, np.arange(len(self.records)))
+
+    def _layout(self, first: int, mosaic: bool, rng: np.random.Generator) -> list[tuple[int, np.ndarray]]:
+        """Each image's index and top-left corner, from the centre of the mosaic."""
+        if not mosaic:
+            return [(first, -np.array(self.cache.sizes[first]) / 2)]
+        meeting = rng.uniform(-self.side / 2, self.side / 2, 2).round()
+        indices = [first, *rng.integers(len(self.records), size=3)]
+        quadrants = ((1, 1), (0, 1), (1, 0), (0, 0))
+        return [(i, meeting - np.multiply(self.cache.sizes[i], quadrant)) for i, quadrant in zip(indices, quadrants)]
+
+    def sample(self, ticket: Ticket, slot: int, rng: np.random.Generator) -> Sample:
+        epoch, step = divmod(ticket.step, -(-len(self) // ticket.batch_size))
+        first = _epoch_order(ticket.seed, epoch, len(self))[(step * ticket.batch_size + slot) % len(self)]
+        turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(-self.degrees, self.degrees), rng.uniform(*self.scale))[:, :2]
+        if rng.random() < self.flip:
+            turn[0] *= -1
+        centre = self.side * (0.5 + rng.uniform(-self.translate, self.translate, 2))
+        image = np.full((self.side, self.side, 3), PAD_VALUE, np.uint8)
+        boxes, labels = [np.zeros((0, 4))], [np.zeros(0, np.int64)]
+        for index, corner in self._layout(first, not ticket.final and rng.random() < self.mosaic, rng):
+            matrix = np.column_stack([turn, turn @ corner + centre])
+            if self._draw(index, matrix, image):
+                boxes.append(warp_boxes(self.cache.boxes(index), matrix))
+                labels.append(self.records[index].training_labels())
+        whole, label = np.concatenate(boxes), np.concatenate(labels)
+        seen = whole.clip(0, self.side)
+        kept = area(seen) > np.where(label == IGNORED, 0, _MIN_VISIBLE * area(whole))
+        return jitter_hsv(image, self.hsv, rng), seen[kept], label[kept], ()
+
+    def _draw(self, index: int, matrix: np.ndarray, image: np.ndarray) -> bool:
+        """Warp one image onto the part of `image` that it covers. False if none of it shows."""
+        bounds = warp_boxes(np.array([[0, 0, *self.cache.sizes[index]]]), matrix)[0]
+        left, top, right, bottom = bounds.round().clip(0, self.side).astype(int)
+        if left == right or top == bottom or (source := self.cache.get(index)) is None:
+            return False
+        # OpenCV counts from pixel centres, and boxes from pixel corners.
+        shift = matrix[:, 2] + matrix[:, :2].sum(1) / 2 - 0.5 - (left, top)
+        target = image[top:bottom, left:right]
+        border = cv2.BORDER_TRANSPARENT if self.degrees else cv2.BORDER_REPLICATE
+        cv2.warpAffine(source, np.column_stack([matrix[:, :2], shift]), target.shape[1::-1], target, borderMode=border)
+        return True

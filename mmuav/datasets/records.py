@@ -1,0 +1,56 @@
+"""The one shape that every format is read into."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+IGNORED = -1  # the label of a region that is neither object nor background, whatever the class
+
+
+@dataclass(slots=True)
+class Record:
+    """An image, or a video's `frame`, with `boxes` [N, 4] (x1, y1, x2, y2 in upright pixels) and `labels` [N].
+
+    `crowd` [N] marks boxes that are no target and no background: for their class in scoring, or for every
+    class when labelled IGNORED. `id` is the dataset's own, or the image's place in its split, from 1.
+    """
+
+    path: str
+    width: int
+    height: int
+    boxes: np.ndarray
+    labels: np.ndarray
+    crowd: np.ndarray
+    frame: int | None = None
+    scene: str | None = None
+    id: int | str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path if self.frame is None else f"{self.path}#{self.frame}"
+
+    def training_labels(self) -> np.ndarray:
+        return np.where(self.crowd, IGNORED, self.labels)
+
+
+class Problem(NamedTuple):
+    """Something dropped, changed or doubtful. `place` is a file, with its line or entry where it has one."""
+
+    kind: str
+    place: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.detail}"
+
+
+@dataclass
+class Corpus:
+    """A whole dataset. `category_ids` gives, for each split, the label that each of its own ids stands for."""
+
+    format: str
+    classes: list[str]
+    splits: dict[str, list[Record]]
+    problems: list[Problem] = field(default_factory=list)
+    category_ids: dict[str, dict[int, int]] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Augmentations as functions of arrays and a random generator, and the test pipeline's registry transforms."""

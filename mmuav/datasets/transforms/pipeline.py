@@ -1,0 +1,59 @@
+"""The test pipeline, which MMDetection's and MMDeploy's inference calls build from the config."""
+
+import numpy as np
+import torch
+from mmdet.structures import DetDataSample
+from mmengine.structures import InstanceData
+
+from mmuav.datasets.images import read_image
+from mmuav.datasets.pixels import read_record
+from mmuav.geometry.framing import Framing
+from mmuav.registry import TRANSFORMS
+
+
+@TRANSFORMS.register_module()
+class LoadImageFromFile:
+    """Reads a record, or `img_path`. It has upstream's name because `DetInferencer` looks for that."""
+
+    def __call__(self, results: dict) -> dict:
+        image = read_record(results["record"]) if "record" in results else read_image(str(results["img_path"]))
+        return {**results, "img": image}
+
+
+@TRANSFORMS.register_module()
+class Letterbox:
+    """Applies a `Framing`. With `canvas` (width, height), fits the frame into exactly that, for a static export."""
+
+    def __init__(
+        self, size: int | None = None, max_zoom: float | None = None, canvas: tuple[int, int] | None = None
+    ) -> None:
+        self.framing, self.canvas = Framing(size, max_zoom), canvas
+
+    def __call__(self, results: dict) -> dict:
+        framing, (height, width) = self.framing, results["img"].shape[:2]
+        if self.canvas:
+            fitted = int(max(width, height) * min(self.canvas[0] / width, self.canvas[1] / height))
+            framing = Framing(min(fitted, max(framing.scaled_size(width, height), default=fitted)), framing.max_zoom)
+        scaled = framing.scale(results["img"])
+        return {
+            **results,
+            "img": framing.pad(scaled, *(self.canvas or ())),
+            "ori_shape": (height, width),
+            "img_shape": scaled.shape[:2],
+            "scale_factor": (scaled.shape[1] / width, scaled.shape[0] / height),
+        }
+
+
+@TRANSFORMS.register_module()
+class PackInputs:
+    """Gives `inputs` as CHW bytes and a data sample, with a record's boxes in the source's pixels."""
+
+    def __call__(self, results: dict) -> dict:
+        keys = ("img_id", "img_path", "ori_shape", "img_shape", "scale_factor")
+        sample = DetDataSample(metainfo={key: results[key] for key in keys if key in results})
+        if record := results.get("record"):
+            boxes, labels = torch.from_numpy(record.boxes.astype(np.float32)), torch.from_numpy(record.labels)
+            crowd = torch.from_numpy(record.crowd)
+            sample.gt_instances = InstanceData(bboxes=boxes[~crowd], labels=labels[~crowd])
+            sample.ignored_instances = InstanceData(bboxes=boxes[crowd], labels=labels[crowd])
+        return dict(inputs=torch.from_numpy(results["img"]).permute(2, 0, 1), data_samples=sample)

@@ -1,0 +1,76 @@
+"""Fitting a config to its data: classes, sizes and caps are written wherever they are needed."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from mmengine.config import Config
+
+from mmuav.datasets.classes import parse_class_map
+from mmuav.datasets.crop_plan import plan_crops
+from mmuav.datasets.reading import locate_data, read_corpus, records_of, summarise_problems
+from mmuav.datasets.records import Corpus
+from mmuav.engine.config import dicts_in
+from mmuav.errors import UserError
+
+_LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
+_CANDIDATES_PER_OBJECT = 10
+
+
+def read_data(config: Config) -> Corpus:
+    """The corpus that `config.data` names. Its paths are made absolute."""
+    data = config.data
+    paths = [data.paths] if isinstance(data.paths, str) else data.paths
+    try:
+        data.paths = [str(locate_data(path)) for path in paths]
+    except UserError as error:
+        advice = f" {data.where} Or name your own dataset with --data." if data.get("where") else ""
+        raise UserError(f"{error}.{advice}") from None
+    return read_corpus(data.paths, parse_class_map(data.class_map), data.frame_stride, data.split_seed)
+
+
+def set_classes(config: Config, classes: Sequence[str]) -> None:
+    for part in dicts_in(config.model):
+        if "num_classes" in part:
+            part["num_classes"] = len(classes)
+    for loader in filter(None, map(config.get, _LOADERS)):
+        loader.dataset.metainfo = dict(classes=list(classes))
+
+
+def spread_framing(config: Config) -> None:
+    for part in dicts_in([config.get(key) for key in ("test_pipeline", *_LOADERS)]):
+        if part.get("type") == "mmuav.Letterbox":
+            part.update(config.framing)
+        if "framing" in part:
+            part["framing"] = dict(config.framing)
+
+
+def raise_caps(test_cfg: dict, corpus: Corpus) -> None:
+    """Leave room for twice the most crowded image."""
+    crowd = 2 * max(len(record.labels) for records in corpus.splits.values() for record in records)
+    test_cfg["max_per_img"] = max(test_cfg.get("max_per_img", 0), crowd)
+    if "nms_pre" in test_cfg:
+        test_cfg["nms_pre"] = max(test_cfg["nms_pre"], _CANDIDATES_PER_OBJECT * crowd)
+
+
+def fit_for_training(config: Config, corpus: Corpus) -> list[str]:
+    """Change `config` in place, and give what the user should be told."""
+    train = records_of(corpus, "train")
+    if not any((~record.crowd).any() for record in train):
+        raise UserError(f"{', '.join(config.data.paths)}: the training split has no boxes")
+    sizes = ", ".join(f"{len(records):,} {split}" for split, records in corpus.splits.items())
+    notes = [f"Data: {corpus.format}, classes {corpus.classes}, images: {sizes}", *summarise_problems(corpus.problems)]
+    if "val" not in corpus.splits:
+        config.val_dataloader = config.val_cfg = config.val_evaluator = None
+    set_classes(config, corpus.classes)
+    test_cfg, dataset = config.model.get("test_cfg"), config.train_dataloader.dataset
+    if test_cfg and "max_per_img" in test_cfg:
+        raise_caps(test_cfg, corpus)
+    if dataset.type == "mmuav.CropDataset":
+        plan = plan_crops(train, crop=dataset.get("crop"), scale=dataset.get("scale"), **config.framing)
+        config.framing = {key: asdict(plan.framing)[key] for key in ("size", "max_zoom")}
+        dataset.update(crop=plan.crop, scale=plan.scale)
+        if config.model.type == "mmuav.UAVDetector":
+            test_cfg.update(zooms=test_cfg.get("zooms") or plan.zooms, largest=plan.largest)
+        notes.append(f"Recipe: {plan}")
+    spread_framing(config)
+    return notes

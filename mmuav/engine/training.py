@@ -1,0 +1,93 @@
+"""A training run from a config, as `mmuav train` and `tools/train.py` start it."""
+
+import contextlib
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine import dist
+from mmengine.config import Config
+
+from mmuav import checkpoints
+from mmuav.engine import machine
+from mmuav.engine.config import load_config
+from mmuav.engine.fit import fit_for_training, read_data
+from mmuav.engine.runner import Runner, join_processes
+from mmuav.engine.work_dir import claim, unused_work_dir
+from mmuav.errors import UserError
+
+_LENGTHS = ("max_epochs", "max_iters", "minutes")
+
+
+def fit_to_machine(config: Config) -> None:
+    for stage in ("train", "val", "test"):
+        if loader := config.get(f"{stage}_dataloader"):
+            if loader.get("num_workers") is None:
+                loader.num_workers = machine.loader_workers()
+            if loader.get("batch_size") is None:
+                loader.batch_size = 8 if torch.cuda.is_available() else 1  # one frame stays in a CPU's cache
+
+
+def _latest(work_dir: Path) -> Path | None:
+    """Ours, or the one that MMEngine's own CheckpointHook points to."""
+    pointer = work_dir / "last_checkpoint"
+    path = Path(pointer.read_text().strip()) if pointer.is_file() else work_dir / checkpoints.LAST
+    return path if path.is_file() else None
+
+
+def _recall(config: Config, options: Mapping[str, Any], path: Path) -> None:
+    """A resumed run keeps its data and its length, unless the command names them again."""
+    training = checkpoints.read_checkpoint(path).get("training") or {}
+    if training.get("data") and "data.paths" not in options:
+        config.data = training["data"]
+    if training.get("loop") and not any(f"train_cfg.{key}" in options for key in _LENGTHS):
+        config.train_cfg.update({key: training["train_cfg"].get(key) for key in _LENGTHS})
+
+
+def train(
+    config_name: str | Path,
+    options: Mapping[str, Any] | None = None,
+    resume: bool | str = False,
+    started: float | None = None,
+) -> Runner:
+    """Train, and give the runner. `resume` is a checkpoint, or True for the work directory's latest.
+
+    `options` are dotted config keys. A time budget counts from `started`.
+    """
+    started, options = started or time.time(), options or {}
+    config = load_config(config_name, options)
+    join_processes(config)
+    resume = resume or (config.get("resume") and (config.get("load_from") or True))
+    chosen = [config.get("work_dir") or unused_work_dir(Path(config.filename).stem, bool(resume))]
+    dist.broadcast_object_list(chosen)
+    work_dir = Path(chosen[0])
+    latest = _latest(work_dir) if resume is True else Path(resume) if resume else None
+    config.work_dir, config.resume = str(work_dir), bool(latest)
+    if latest:
+        config.load_from = str(latest)
+        _recall(config, options, latest)
+    corpus, notes = None, []
+    if "data" in config:
+        corpus = read_data(config)
+        notes = fit_for_training(config, corpus)
+    elif "data.paths" in options:
+        raise UserError(f"{config.filename} has its own datasets. For --data, inherit mmuav::_base_/datasets/any.py")
+    fit_to_machine(config)
+    # Only a run's own checkpoint, or none at all, entitles it to a directory that holds checkpoints.
+    own = bool(resume) and (latest is None or latest.resolve().parent == work_dir.resolve())
+    with contextlib.ExitStack() as stack:
+        if dist.is_main_process():
+            stack.callback(claim(work_dir, own and (bool(latest) or _stopped_before_last(work_dir))).release)
+        runner = Runner.from_cfg(config)
+        runner.corpus, runner.started = corpus, started
+        for note in [*notes, f"Writing to {work_dir}"]:
+            runner.logger.info(note)
+        runner.train()
+    return runner
+
+
+def _stopped_before_last(work_dir: Path) -> bool:
+    """Whether a run was killed between its first best checkpoint and its first resumable one."""
+    return (work_dir / "config.py").is_file() and not (work_dir / "curves.png").is_file()

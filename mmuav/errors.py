@@ -1,0 +1,16 @@
+"""The one exception that commands print without a traceback."""
+
+import importlib
+from types import ModuleType
+
+
+class UserError(ValueError):
+    """Something the user can put right. The message names the cause and the file."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise UserError(f"{error.name} is not installed. Install mmuav with its extra: '.[{extra}]'") from error

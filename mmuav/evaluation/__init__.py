@@ -1,0 +1,1 @@
+"""Detections and records in; scores, plots and a report out."""

@@ -1,0 +1,92 @@
+"""Task-aligned assignment (Feng et al., 2021) over (box, point) pairs, so memory follows the boxes' areas."""
+
+import torch
+from torch import Tensor
+
+from mmuav.models.assigners.grid import Grid
+from mmuav.registry import TASK_UTILS
+
+
+def rank_within(groups: Tensor, values: Tensor) -> Tensor:
+    """Each value's place in its group, 0 for the largest. Ties go to the earlier one."""
+    order = values.argsort(descending=True, stable=True)
+    sorted_groups, by_group = groups[order].sort(stable=True)
+    places = torch.arange(len(groups), device=groups.device) - torch.searchsorted(sorted_groups, sorted_groups)
+    return torch.empty_like(places).index_put_((order[by_group],), places)
+
+
+def _largest(groups: Tensor, values: Tensor, count: int) -> Tensor:
+    return values.new_zeros(count).scatter_reduce_(0, groups, values, "amax")[groups]
+
+
+@TASK_UTILS.register_module()
+class TaskAlignedAssigner:
+    """Gives each box the `topk` points with the best score^alpha x overlap^beta, and each point at most one box.
+
+    Sides under `min_side` grow to it while looking for points. A point more than `reach` strides from one of
+    the box's sides cannot predict it and is passed over, except on the coarsest level. Each box keeps one point
+    of its own, weighing at least `min_weight`. With no `reach` and no `min_weight` this is ultralytics' rule.
+    """
+
+    def __init__(
+        self,
+        topk: int = 10,
+        alpha: float = 0.5,
+        beta: float = 6.0,
+        min_side: float = 16.0,
+        reach: float | None = 15.0,
+        min_weight: float = 0.1,
+    ) -> None:
+        self.topk, self.alpha, self.beta = topk, alpha, beta
+        self.min_side, self.reach, self.min_weight = min_side, reach, min_weight
+
+    def candidates(self, grid: Grid, images: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
+        """The (box, point) pairs worth scoring, for `boxes` [N, 4] in `images` [N]. Empty for no boxes."""
+        centre = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2
+        half = (boxes[:, None, 2:] - boxes[:, None, :2]) / 2
+        if not self.reach:
+            half = half.clamp(min=self.min_side / 2)
+        else:
+            reach = self.reach * grid.strides[:, None]
+            reach[-1] = torch.inf
+            # More than a cell of the finest level, so that no box falls between its points.
+            half = torch.minimum(half.clamp(min=max(self.min_side, float(grid.strides[0]) + 1) / 2), reach - half)
+        return grid.within(images, centre - half, centre + half)
+
+    def select(
+        self, owners: Tensor, points: Tensor, scores: Tensor, overlaps: Tensor, distances: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Which pairs are positive, as indices, and their weights. Every argument has one entry a pair.
+
+        `points` are numbered from 0 without gaps; `distances` run from the point to its box's centre.
+        """
+        count = len(owners)
+        boxes = int(owners.max()) + 1 if count else 0
+        overlaps = overlaps.clamp(min=0)
+        fitness = scores.pow(self.alpha) * overlaps.pow(self.beta)
+        # Early on no prediction overlaps a tiny box. Then the nearest point is the best.
+        rank = rank_within(owners, torch.where(fitness > 0, fitness, -distances))
+        chosen = (rank < self.topk) & (fitness > 0)
+        contested = torch.bincount(points[chosen], minlength=count)[points] > 1
+        chosen = torch.where(contested, rank_within(points, overlaps) == 0, chosen)
+        reserved = torch.zeros_like(chosen)
+        if self.min_weight:
+            reserved, taken = _reserve(owners, points, rank, overlaps, boxes)
+            chosen = reserved | (chosen & ~taken[points])
+        (chosen,) = chosen.nonzero(as_tuple=True)
+        owners, fitness = owners[chosen], fitness[chosen]
+        weights = fitness * _largest(owners, overlaps[chosen], boxes) / (_largest(owners, fitness, boxes) + 1e-9)
+        return chosen, torch.maximum(weights, reserved[chosen] * self.min_weight)
+
+
+def _reserve(owners: Tensor, points: Tensor, rank: Tensor, overlaps: Tensor, boxes: int) -> tuple[Tensor, Tensor]:
+    """One pair a box, no two at the same point, as masks over pairs and points. Losers try their next best."""
+    reserved, taken = (torch.zeros_like(owners, dtype=torch.bool) for _ in range(2))
+    served = reserved.new_zeros(boxes)
+    (bids,) = (rank == 0).nonzero(as_tuple=True)
+    while len(bids):
+        won = bids[rank_within(points[bids], overlaps[bids]) == 0]
+        reserved[won] = taken[points[won]] = served[owners[won]] = True
+        (open_pairs,) = (~served[owners] & ~taken[points]).nonzero(as_tuple=True)
+        bids = open_pairs[rank_within(owners[open_pairs], -rank[open_pairs]) == 0]
+    return reserved, taken

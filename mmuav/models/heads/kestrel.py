@@ -1,0 +1,46 @@
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mmuav.models.heads.patches import patches
+from mmuav.models.heads.point_head import PointHead
+from mmuav.registry import MODELS
+
+_START_SIDE = 3.0  # strides
+
+
+@MODELS.register_module()
+class KestrelHead(PointHead):
+    """A 1x1 for classes, and a small MLP on 3x3 patches for boxes, which runs only at candidates even in training.
+
+    A box is its centre's offset and its log size, so it need not contain its point and can be under a stride wide.
+    """
+
+    shape_loss_name = "loss_l1"
+
+    def __init__(
+        self, num_classes: int, in_channels: Sequence[int], strides: Sequence[int], width: int = 64, **options: Any
+    ) -> None:
+        super().__init__(num_classes, strides, **options)
+        self.box_branches = nn.ModuleList()
+        for channels, stride in zip(in_channels, strides, strict=True):
+            box = nn.Linear(width, 4)
+            nn.init.normal_(box.weight, std=0.01)
+            nn.init.zeros_(box.bias)
+            self.box_branches.append(nn.Sequential(nn.Linear(9 * channels, width), nn.ReLU(), box))
+            self.class_branches.append(nn.Sequential(self.class_layer(channels, stride)))
+
+    def regress(self, index: int, level: Tensor, cells: Tensor) -> Tensor:
+        branch = self.box_branches[index]
+        return branch(patches(level, cells, 3).reshape(-1, branch[0].in_features))
+
+    def decode(self, raw: Tensor) -> Tensor:
+        centre, half = raw[:, :2], raw[:, 2:].clamp(-5.0, 5.0).exp() * (_START_SIDE / 2)
+        return torch.cat([centre - half, centre + half], 1)
+
+    def shape_loss(self, raw: Tensor, boxes: Tensor) -> Tensor:
+        centre, size = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).clamp(min=1e-2)
+        errors = (raw[:, :2] - centre).abs() / size.clamp(min=1) + (raw[:, 2:] - (size / _START_SIDE).log()).abs()
+        return errors.sum(1)

@@ -1,0 +1,47 @@
+from collections.abc import Sequence
+
+import torch
+from mmengine.model import BaseModule
+from torch import Tensor, nn
+
+from mmuav.models.layers import Conv
+from mmuav.models.layers.c3k2 import build_stage
+from mmuav.models.layers.upsample import upsample_to
+from mmuav.models.scales import scale_named
+from mmuav.registry import MODELS
+
+
+@MODELS.register_module()
+class YOLOv11PAN(BaseModule):
+    """Top-down, then bottom-up, joining by concatenation. Takes three levels, or four with P2, finest first."""
+
+    def __init__(
+        self,
+        in_channels: Sequence[int],
+        scale: str = "n",
+        out_channels: Sequence[int] | None = None,
+        block: dict | None = None,
+        init_cfg: dict | None = None,
+    ) -> None:
+        super().__init__(init_cfg)
+        size = scale_named(scale)
+        top = len(in_channels) - 1
+        self.out_channels = widths = list(out_channels or size.neck_channels()[-len(in_channels) :])
+        descending = [*widths[:top], in_channels[top]]
+
+        def stage(joined: int, level: int) -> nn.Module:
+            return build_stage(block, joined, widths[level], depth=size.depth, c3k=size.c3k_everywhere or level == top)
+
+        # Both run from the coarse end, so that a layer keeps its name with or without P2.
+        self.top_down = nn.ModuleList(stage(descending[i + 1] + in_channels[i], i) for i in reversed(range(top)))
+        self.down = nn.ModuleList(Conv(widths[i], widths[i], 3, 2) for i in reversed(range(top)))
+        self.bottom_up = nn.ModuleList(stage(widths[i] + descending[i + 1], i + 1) for i in reversed(range(top)))
+
+    def forward(self, levels: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        descending = [levels[-1]]
+        for block, level in zip(self.top_down, reversed(levels[:-1])):
+            descending.append(block(torch.cat([upsample_to(descending[-1], level), level], 1)))
+        outputs = [descending.pop()]
+        for down, block in zip(reversed(self.down), reversed(self.bottom_up)):
+            outputs.append(block(torch.cat([down(outputs[-1]), descending.pop()], 1)))
+        return tuple(outputs)

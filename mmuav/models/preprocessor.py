@@ -1,0 +1,22 @@
+import torch
+import torch.nn.functional as F
+from mmengine.model import BaseDataPreprocessor
+from torch import Tensor
+
+from mmuav.geometry.framing import PAD_VALUE, round_up
+from mmuav.registry import MODELS
+
+
+@MODELS.register_module()
+class FramePreprocessor(BaseDataPreprocessor):
+    """BGR bytes to RGB from 0 to 1, channels last in memory. Frames of unequal size are padded to the largest."""
+
+    def forward(self, data: dict, training: bool = False) -> dict:
+        frames = data["inputs"]
+        if not isinstance(frames, Tensor):
+            height, width = (round_up(max(frame.shape[axis] for frame in frames), 32) for axis in (1, 2))
+            padded = [F.pad(x, (0, width - x.shape[2], 0, height - x.shape[1]), value=PAD_VALUE) for x in frames]
+            frames = torch.stack([frame.permute(1, 2, 0) for frame in padded]).permute(0, 3, 1, 2)
+        frames = frames.to(self.device, non_blocking=True).flip(1)
+        images = frames.to(torch.float32, memory_format=torch.channels_last).div_(255)
+        return dict(inputs=images, data_samples=data.get("data_samples"))

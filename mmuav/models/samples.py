@@ -1,0 +1,57 @@
+"""Between MMDetection's data samples and plain tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.structures import InstanceData
+from torch import Tensor
+
+from mmuav.datasets.records import IGNORED
+from mmuav.geometry.detections import Detections, merge
+from mmuav.geometry.framing import to_source
+
+__all__ = ["IGNORED", "TestSettings", "instances_from", "targets_from"]
+
+
+@dataclass
+class TestSettings:
+    """A `test_cfg`, in MMDetection's words. `nms_pre` caps the candidates of all levels together."""
+
+    score_thr: float = 0.001
+    iou_thr: float = 0.7
+    nms_pre: int = 3000
+    max_per_img: int = 300
+
+    @classmethod
+    def from_config(cls, test_cfg: dict | None) -> "TestSettings":
+        given = {**(test_cfg or {}), "iou_thr": (test_cfg or {}).get("nms", {}).get("iou_threshold", cls.iou_thr)}
+        return cls(**{key: given[key] for key in cls.__dataclass_fields__ if key in given})
+
+
+def targets_from(samples: Any) -> Tensor:
+    """[N, 6] of image, label and box, from such a table under `bboxes_labels` or from a list of data samples."""
+    if isinstance(samples, dict):
+        return samples["bboxes_labels"].float()
+    rows = []
+    for image, sample in enumerate(samples):
+        for key in ("gt_instances", "ignored_instances"):
+            if (instances := sample.get(key)) is not None and "bboxes" in instances:
+                boxes = getattr(instances.bboxes, "tensor", instances.bboxes).float()
+                labels = instances.labels if key == "gt_instances" else boxes.new_full((len(boxes),), IGNORED)
+                rows.append(torch.cat([torch.full_like(boxes[:, :1], image), labels[:, None].float(), boxes], 1))
+    return torch.cat(rows) if rows else torch.zeros(0, 6)
+
+
+def instances_from(candidates: Sequence[Tensor], settings: TestSettings, meta: dict, rescale: bool) -> InstanceData:
+    """Merge one image's candidate boxes, scores and labels, and with `rescale` put them in the source's pixels."""
+    boxes, scores, labels = (x.detach().cpu().numpy() for x in candidates)
+    if rescale:
+        top, _, left, _ = meta.get("pad_param", (0, 0, 0, 0))  # MMYOLO's letterbox pads on every side
+        height, width = meta["ori_shape"][:2]
+        boxes = to_source(boxes - np.float32([left, top] * 2), meta.get("scale_factor", (1, 1)), width, height)
+    found = merge(Detections(boxes, scores, labels), settings.iou_thr, settings.max_per_img)
+    fields = dict(bboxes=found.boxes, scores=found.scores, labels=found.labels)
+    return InstanceData(**{key: torch.from_numpy(value).to(candidates[0].device) for key, value in fields.items()})
