@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -15,12 +15,17 @@ class Interrupted(KeyboardInterrupt):
 
 
 @contextmanager
-def deferred_signals() -> Iterator[list[int]]:
+def deferred_signals(notify: Callable[[], None] = lambda: None) -> Iterator[list[int]]:
     """Yields a list that takes the number of each signal received."""
     received: list[int] = []
+
+    def handle(number: int, frame: object) -> None:
+        received.append(number)
+        notify()
+
     # A terminal and a launcher may both send one, so a second signal is no more urgent than the first.
     numbers = SIGNALS if threading.current_thread() is threading.main_thread() else ()
-    previous = [signal.signal(number, lambda number, _: received.append(number)) for number in numbers]
+    previous = [signal.signal(number, handle) for number in numbers]
     try:
         yield received
     finally:

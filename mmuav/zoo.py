@@ -24,3 +24,11 @@ def find_config(name: str | Path) -> Path:
     if str(name) not in zoo:
         raise UserError(f"{name} is neither a config file nor a zoo name. The zoo has: {', '.join(zoo)}")
     return zoo[str(name)]
+
+
+def zoo_entries() -> list[dict]:
+    """Every model in the metafiles that `model-index.yml` imports."""
+    import yaml
+
+    index = yaml.safe_load((ZOO_ROOT / "model-index.yml").read_bytes())
+    return [model for path in index["Import"] for model in yaml.safe_load((ZOO_ROOT / path).read_bytes())["Models"]]

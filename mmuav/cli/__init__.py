@@ -1,0 +1,1 @@
+"""Argument parsing and printing. Each command imports its machinery only when it runs."""

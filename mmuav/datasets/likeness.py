@@ -48,15 +48,16 @@ def _blocks(vectors: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         yield from ((order[at : at + 256], order[max(at - 256, 0) : at + 512]) for at in range(0, len(order), 256))
 
 
-def closest_elsewhere(vectors: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each image, the likest one in an earlier group, and the likeness (0 where there is none)."""
+def near_copies(records: Sequence[Record], groups: np.ndarray) -> list[tuple[int, int]]:
+    """Each image that nearly repeats one in an earlier group, and the likest of those."""
+    vectors = signatures(records)
     partner, likeness = np.zeros(len(vectors), np.int64), np.zeros(len(vectors), np.float32)
     for rows, columns in _blocks(vectors):
         table = (vectors[rows] @ vectors[columns].T) * (groups[rows, None] > groups[columns])
         best = table.argmax(1)
         better = table.max(1) > likeness[rows]
         partner[rows[better]], likeness[rows[better]] = columns[best[better]], table.max(1)[better]
-    return partner, likeness
+    return [(index, partner[index]) for index in np.flatnonzero(likeness >= NEAR_COPY).tolist()]
 
 
 def scenes_by_look(vectors: np.ndarray) -> np.ndarray:

@@ -66,7 +66,9 @@ class MosaicDataset(TrainingDataset):
     def sample(self, ticket: Ticket, slot: int, rng: np.random.Generator) -> Sample:
         epoch, step = divmod(ticket.step, -(-len(self) // ticket.batch_size))
         first = _epoch_order(ticket.seed, epoch, len(self))[(step * ticket.batch_size + slot) % len(self)]
-        turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(-self.degrees, self.degrees), rng.uniform(*self.scale))[:, :2]
+        turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(-self.degrees, self.degrees), rng.uniform(*self.scale))[
+            :, :2
+        ]
         if rng.random() < self.flip:
             turn[0] *= -1
         centre = self.side * (0.5 + rng.uniform(-self.translate, self.translate, 2))

@@ -10,11 +10,20 @@ from mmuav.datasets.images import read_image
 from mmuav.datasets.records import Record
 from mmuav.datasets.videos import open_video
 from mmuav.errors import UserError
-from mmuav.geometry.framing import Framing, resize
+from mmuav.geometry.framing import PAD_VALUE, Framing, resize
 
 
 def read_record(record: Record) -> np.ndarray:
     return read_image(record.path) if record.frame is None else open_video(record.path).read(record.frame)
+
+
+def read_for_scoring(record: Record) -> np.ndarray:
+    """A blank, with a warning, for a file that went bad after it was indexed: its objects count as missed."""
+    try:
+        return read_record(record)
+    except (UserError, OSError) as error:
+        warnings.warn(f"Scored as blank: {error}", stacklevel=1)
+        return np.full((record.height, record.width, 3), PAD_VALUE, np.uint8)
 
 
 class FrameCache:

@@ -44,7 +44,10 @@ def _recognise(path: Path, frame_stride: int) -> Corpus:
         cause = f" {len(corpus.problems)} problems, the first: {corpus.problems[0]}" if corpus.problems else ""
         raise UserError(f"{path}: read as {corpus.format}, but it has no usable image.{cause}")
     if list(corpus.splits) == ["train"] and path.is_dir() and (named := _own_split(path)):
-        corpus.splits, corpus.category_ids = {named: corpus.splits["train"]}, {named: corpus.category_ids.get("train", {})}
+        corpus.splits, corpus.category_ids = (
+            {named: corpus.splits["train"]},
+            {named: corpus.category_ids.get("train", {})},
+        )
     for split, records in corpus.splits.items():
         if not corpus.category_ids.get(split):
             corpus.category_ids[split] = {label + 1: label for label in range(len(corpus.classes))}
@@ -120,7 +123,9 @@ def read_corpus(
                 record.id = number
     formats = "+".join(dict.fromkeys(part.format for part in parts))
     problems = [problem for part in parts for problem in part.problems]
-    return Corpus(formats, classes, {split: records for split, records in splits.items() if records}, problems, category_ids)
+    return Corpus(
+        formats, classes, {split: records for split, records in splits.items() if records}, problems, category_ids
+    )
 
 
 def records_of(corpus: Corpus, split: str) -> list[Record]:

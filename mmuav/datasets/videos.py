@@ -44,7 +44,9 @@ class Video:
         with video_errors(path):
             self._container = av.open(path)
             self._stream = self._container.streams.video[0]
-            packets = [(p.pts, p.is_keyframe) for p in self._container.demux(self._stream) if p.size and not p.is_discard]
+            packets = [
+                (p.pts, p.is_keyframe) for p in self._container.demux(self._stream) if p.size and not p.is_discard
+            ]
         self.count = len(packets)
         # Without a time for every frame, the only way to a frame is to count from the start.
         timed = sorted(packets) if all(time is not None for time, _ in packets) else []

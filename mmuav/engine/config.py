@@ -36,7 +36,10 @@ def load_config(name: str | Path, options: Mapping[str, Any] | None = None) -> C
 
 
 def dump_config(config: Config, path: Path) -> None:
-    lines = [f"{key} = {pprint.pformat(value, width=120, sort_dicts=False)}\n" for key, value in plain(config.to_dict()).items()]
+    lines = [
+        f"{key} = {pprint.pformat(value, width=120, sort_dicts=False)}\n"
+        for key, value in plain(config.to_dict()).items()
+    ]
     # Double braces can only be in a string, where MMEngine would take them for a variable.
     write_text(path, "".join(lines).replace("{{", "{\\x7b"))
 
@@ -45,5 +48,7 @@ def dicts_in(config: Any) -> Iterator[dict]:
     """Every dict in a config, at any depth."""
     if isinstance(config, dict):
         yield config
-    for value in list(config.values()) if isinstance(config, dict) else config if isinstance(config, list | tuple) else ():
+    for value in (
+        list(config.values()) if isinstance(config, dict) else config if isinstance(config, list | tuple) else ()
+    ):
         yield from dicts_in(value)

@@ -5,12 +5,14 @@ from dataclasses import asdict
 
 from mmengine.config import Config
 
+from mmuav.checkpoints import read_checkpoint
 from mmuav.datasets.classes import parse_class_map
 from mmuav.datasets.crop_plan import plan_crops
 from mmuav.datasets.reading import locate_data, read_corpus, records_of, summarise_problems
 from mmuav.datasets.records import Corpus
 from mmuav.engine.config import dicts_in
 from mmuav.errors import UserError
+from mmuav.evaluation.scoring import room_for
 
 _LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 _CANDIDATES_PER_OBJECT = 10
@@ -44,9 +46,20 @@ def spread_framing(config: Config) -> None:
             part["framing"] = dict(config.framing)
 
 
+def fit_to_checkpoint(config: Config, path: str) -> list[str]:
+    """Take the classes, and the sizes that were fitted in training, from the checkpoint. Gives the classes."""
+    meta = read_checkpoint(path)["meta"]
+    set_classes(config, meta["dataset_meta"]["classes"])
+    if meta["framing"]:
+        config.framing = meta["framing"]
+        spread_framing(config)
+    if meta["model"]["type"] == config.model.type == "mmuav.UAVDetector":
+        config.model.test_cfg = meta["model"].get("test_cfg")
+    return meta["dataset_meta"]["classes"]
+
+
 def raise_caps(test_cfg: dict, corpus: Corpus) -> None:
-    """Leave room for twice the most crowded image."""
-    crowd = 2 * max(len(record.labels) for records in corpus.splits.values() for record in records)
+    crowd = room_for(record for records in corpus.splits.values() for record in records)
     test_cfg["max_per_img"] = max(test_cfg.get("max_per_img", 0), crowd)
     if "nms_pre" in test_cfg:
         test_cfg["nms_pre"] = max(test_cfg["nms_pre"], _CANDIDATES_PER_OBJECT * crowd)

@@ -85,6 +85,8 @@ class DecayGroupsConstructor:
             if weight.requires_grad:
                 groups["matrix" if weight.ndim > 1 else "bias" if name.endswith("bias") else "scale"].append(weight)
         no_decay = dict(weight_decay=0.0)
-        params = [dict(params=x, role=role, **({} if role == "matrix" else no_decay)) for role, x in groups.items() if x]
+        params = [
+            dict(params=x, role=role, **({} if role == "matrix" else no_decay)) for role, x in groups.items() if x
+        ]
         optimizer = OPTIMIZERS.build({**self.config["optimizer"], "params": params})
         return OPTIM_WRAPPERS.build({**self.config, "optimizer": optimizer})

@@ -79,7 +79,9 @@ class Runner(runner.Runner):
     def average_statistics(self) -> None:
         """Without SyncBN each rank has its own running statistics. Give all their mean."""
         for model in filter(None, (self.plain_model, self.averaged)) if self.distributed else ():
-            dist.all_reduce_params([buffer for buffer in model.buffers() if buffer.is_floating_point()] or [], op="mean")
+            dist.all_reduce_params(
+                [buffer for buffer in model.buffers() if buffer.is_floating_point()] or [], op="mean"
+            )
 
     def build_dataset(self, config: dict) -> Any:
         return DATASETS.build(config, default_args=dict(corpus=self.corpus) if self.corpus else None)
@@ -102,7 +104,13 @@ class Runner(runner.Runner):
         return list(self.train_dataloader.dataset.metainfo.get("classes", ()))
 
     def save_checkpoint(
-        self, out_dir: str, filename: str, *args: Any, save_optimizer: bool = True, meta: dict | None = None, **kwargs: Any
+        self,
+        out_dir: str,
+        filename: str,
+        *args: Any,
+        save_optimizer: bool = True,
+        meta: dict | None = None,
+        **kwargs: Any,
     ) -> None:
         """`state_dict` holds the weights to predict with. What only resuming needs is under `training`."""
         if not dist.is_main_process():
@@ -144,7 +152,9 @@ class Runner(runner.Runner):
         if not training:
             raise UserError(f"{filename} holds weights only. Resume from {checkpoints.LAST}, or pass it as --weights.")
         if meta["dataset_meta"]["classes"] != self.classes:
-            raise UserError(f"Cannot resume {filename}. {describe_mismatch(meta['dataset_meta']['classes'], self.classes)}")
+            raise UserError(
+                f"Cannot resume {filename}. {describe_mismatch(meta['dataset_meta']['classes'], self.classes)}"
+            )
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
         try:
             self.plain_model.load_state_dict(checkpoint["state_dict"])

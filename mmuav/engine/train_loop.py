@@ -202,7 +202,11 @@ class TrainLoop(BaseLoop):
         state = self.state
         scored = [entry["iter"] for entry in state.history if "mAP" in entry] if state.settled == state.iter else []
         # A time budget validates rarely, and its schedule must run to the end to pay off.
-        if self.budget or not (self.patience and scored) or scored[-1] - state.best_iter < self.patience * self.epoch_iters:
+        if (
+            self.budget
+            or not (self.patience and scored)
+            or scored[-1] - state.best_iter < self.patience * self.epoch_iters
+        ):
             return False
         self.runner.logger.info(f"No better score for {self.patience} epochs: stopping.")
         return True

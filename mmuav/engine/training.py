@@ -30,6 +30,22 @@ def fit_to_machine(config: Config) -> None:
                 loader.batch_size = 8 if torch.cuda.is_available() else 1  # one frame stays in a CPU's cache
 
 
+def _apply_flags(config: Config, amp: bool, scale_rate: bool) -> None:
+    """MMDetection's `--amp` and `--auto-scale-lr`."""
+    wrapper = config.optim_wrapper
+    if amp and wrapper.get("type") == "mmuav.MixedOptimWrapper":
+        wrapper.precision = "auto"
+    elif amp and torch.cuda.is_available():
+        wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
+    if scale_rate:
+        if "base_batch_size" not in config.get("auto_scale_lr", {}):
+            raise UserError(
+                f"{config.filename} sets no auto_scale_lr.base_batch_size. The zoo's configs need none: their batch "
+                "is global, so more processes do not change it."
+            )
+        config.auto_scale_lr.enable = True
+
+
 def _latest(work_dir: Path) -> Path | None:
     """Ours, or the one that MMEngine's own CheckpointHook points to."""
     pointer = work_dir / "last_checkpoint"
@@ -51,6 +67,8 @@ def train(
     options: Mapping[str, Any] | None = None,
     resume: bool | str = False,
     started: float | None = None,
+    amp: bool = False,
+    scale_rate: bool = False,
 ) -> Runner:
     """Train, and give the runner. `resume` is a checkpoint, or True for the work directory's latest.
 
@@ -75,6 +93,7 @@ def train(
     elif "data.paths" in options:
         raise UserError(f"{config.filename} has its own datasets. For --data, inherit mmuav::_base_/datasets/any.py")
     fit_to_machine(config)
+    _apply_flags(config, amp, scale_rate)
     # Only a run's own checkpoint, or none at all, entitles it to a directory that holds checkpoints.
     own = bool(resume) and (latest is None or latest.resolve().parent == work_dir.resolve())
     with contextlib.ExitStack() as stack:

@@ -42,7 +42,9 @@ def transfer(model: Any, classes: Sequence[str], path: str | Path) -> list[str]:
     old_rows = {class_key(name): row for row, name in enumerate(old_classes)}
     shared = {row: old_rows[class_key(name)] for row, name in enumerate(classes) if class_key(name) in old_rows}
     branches = getattr(getattr(model, "bbox_head", None), "class_branches", ())
-    for key in (f"bbox_head.class_branches.{i}.{len(b) - 1}.{p}" for i, b in enumerate(branches) for p in ("weight", "bias")):
+    for key in (
+        f"bbox_head.class_branches.{i}.{len(b) - 1}.{p}" for i, b in enumerate(branches) for p in ("weight", "bias")
+    ):
         old = weights.pop(key, None)
         if old is not None and shared and weights.get(key, old).shape[1:] == own[key].shape[1:]:
             weights[key] = own[key].clone()
@@ -52,7 +54,11 @@ def transfer(model: Any, classes: Sequence[str], path: str | Path) -> list[str]:
         return re.sub(r"(\.(conv|bn))?\.\w+$", "", key)
 
     # A norm without the convolution that it was trained with is no start at all.
-    broken = {layer(key) for key, value in own.items() if getattr(weights.get(key), "shape", None) != value.shape and value.ndim}
+    broken = {
+        layer(key)
+        for key, value in own.items()
+        if getattr(weights.get(key), "shape", None) != value.shape and value.ndim
+    }
     taken = {key: weights[key] for key in own if key in weights and layer(key) not in broken}
     if not taken:
         raise UserError(f"{path}: none of its layers fits this model")
@@ -63,7 +69,8 @@ def transfer(model: Any, classes: Sequence[str], path: str | Path) -> list[str]:
         loaded[key.partition(".")[0]] += weight.numel() * (key in taken)
     fresh = sorted({".".join(name.split(".")[:4]) for name in broken})
     return [
-        f"From {path}: " + ", ".join(f"{part} {loaded[part]:,} of {count:,} parameters" for part, count in total.items()),
+        f"From {path}: "
+        + ", ".join(f"{part} {loaded[part]:,} of {count:,} parameters" for part, count in total.items()),
         f"Classes carried over: {[classes[row] for row in shared]}",
         f"Wholly or partly new: {', '.join(fresh) or 'nothing'}",
     ]

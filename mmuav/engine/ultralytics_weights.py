@@ -12,7 +12,12 @@ from torch import Tensor
 from mmuav.checkpoints import load_tensors
 from mmuav.errors import UserError
 
-_BACKBONE = ["stem", *(f"stages.{i}.{part}" for i in range(4) for part in ("down", "block")), "stages.3.sppf", "stages.3.psa"]
+_BACKBONE = [
+    "stem",
+    *(f"stages.{i}.{part}" for i in range(4) for part in ("down", "block")),
+    "stages.3.sppf",
+    "stages.3.psa",
+]
 _NECK = {13: "top_down.0", 16: "top_down.1", 17: "down.1", 19: "bottom_up.1", 20: "down.0", 22: "bottom_up.0"}
 _HEAD = 23
 _LAYERS = {

@@ -32,10 +32,14 @@ class AveragePrecision:
         present = ~np.isnan(self.values[0])
         if not (len(rows) and present.any()):
             return None
-        return float(np.average(rows[:, present].mean(0), weights=None if self.weights is None else self.weights[present]))
+        return float(
+            np.average(rows[:, present].mean(0), weights=None if self.weights is None else self.weights[present])
+        )
 
 
-def coco_by_size(found: Found, truths: Truths, classes: int, cap: int, sizes: list[tuple[float, float]]) -> list[AveragePrecision]:
+def coco_by_size(
+    found: Found, truths: Truths, classes: int, cap: int, sizes: list[tuple[float, float]]
+) -> list[AveragePrecision]:
     """COCO's AP for each range of the square root of a box's area."""
     everywhere = truths.labels == IGNORED  # COCO has crowds of one class only
     rows = np.repeat(np.arange(len(truths)), np.where(everywhere, classes, 1))
@@ -43,7 +47,9 @@ def coco_by_size(found: Found, truths: Truths, classes: int, cap: int, sizes: li
     truths.labels = np.where(everywhere[rows], np.arange(len(rows)) - np.searchsorted(rows, rows), truths.labels)
     images = [dict(id=image) for image in range(1 + max(found.images.max(initial=0), truths.images.max(initial=0)))]
     categories = [dict(id=label, name=str(label)) for label in range(classes)]
-    reference = hotcoco.COCO.from_arrays(images, categories, truths.images, truths.labels, to_xywh(truths.boxes), iscrowd=truths.crowd)
+    reference = hotcoco.COCO.from_arrays(
+        images, categories, truths.images, truths.labels, to_xywh(truths.boxes), iscrowd=truths.crowd
+    )
     results = np.column_stack([found.images, to_xywh(found.boxes), found.scores, found.labels])
     with contextlib.redirect_stdout(io.StringIO()):
         scorer = hotcoco.COCOeval(reference, reference.load_res(results), "bbox")
@@ -99,7 +105,9 @@ def _share_under(boxes: np.ndarray, regions: np.ndarray) -> np.ndarray:
         ((edges[:-1] >= regions[:, axis, None]) & (edges[1:] <= regions[:, axis + 2, None])).astype(float)
         for axis, edges in enumerate((xs, ys))
     )
-    widths, heights = (np.diff(np.clip(edges, boxes[:, a, None], boxes[:, a + 2, None])) for a, edges in enumerate((xs, ys)))
+    widths, heights = (
+        np.diff(np.clip(edges, boxes[:, a, None], boxes[:, a + 2, None])) for a, edges in enumerate((xs, ys))
+    )
     return ((heights @ (down.T @ across > 0)) * widths).sum(1) / np.maximum(area(boxes), 1e-12)
 
 

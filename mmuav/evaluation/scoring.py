@@ -1,6 +1,6 @@
 """Every figure of `metrics.json`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,7 @@ from mmuav.geometry.overlap import area
 
 _RESAMPLES = 200
 _MIN_SCENES = 5
+_USUAL_CAPS = dict(ultralytics=300, visdrone=protocols.VISDRONE_CAP)
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,12 @@ class Settings:
     score_thr: float = 0.25
     recall: float = 0.8
     max_detections: int | None = None
+
+
+def room_for(records: Iterable[Record]) -> int:
+    """A cap on detections that the data does not outgrow: COCO's 100, or else twice the most crowded image."""
+    crowd = max(len(record.labels) for record in records)
+    return 100 if crowd <= 100 else 2 * crowd
 
 
 def _number(value: float) -> float | None:
@@ -48,7 +55,7 @@ class Scores:
         model_classes: Sequence[str],
         settings: Settings | None = None,
     ) -> None:
-        self.records, self.settings = records, settings or Settings()
+        self.records, self.predicted, self.settings = records, found, settings or Settings()
         agnostic = self.settings.protocol == "uavdt"
         labels = match_classes(model_classes, data_classes)
         self.model_only = [name for name, label in zip(model_classes, labels) if label is None]
@@ -56,12 +63,17 @@ class Scores:
         self.classes, extra = [*data_classes, *self.model_only], iter(range(len(data_classes), 1 << 30))
         self.note = describe_mismatch(model_classes, data_classes) if self.model_only or self.data_only else None
         table = np.array([next(extra) if label is None else label for label in labels])
-        self.all_found, self.all_truths = Found(found.images, found.boxes, table[found.labels], found.scores), Truths.of(records)
+        self.all_found, self.all_truths = (
+            Found(found.images, found.boxes, table[found.labels], found.scores),
+            Truths.of(records),
+        )
         shared = [label for label in labels if label is not None]
-        self.truths = self.all_truths if agnostic else self.all_truths[np.isin(self.all_truths.labels, [*shared, IGNORED])]
+        self.truths = (
+            self.all_truths if agnostic else self.all_truths[np.isin(self.all_truths.labels, [*shared, IGNORED])]
+        )
         if self.truths.crowd.all():
             raise UserError("There is no score: the split has no box of a class that the model has")
-        self.cap = self.settings.max_detections or max(100, 2 * int(np.bincount(self.truths.images).max()))
+        self.cap = self.settings.max_detections or max(room_for(records), _USUAL_CAPS.get(self.settings.protocol, 0))
         self.found = self.all_found[np.isin(self.all_found.labels, shared)]
 
     @cached_property

@@ -35,7 +35,9 @@ class Truths(Table):
     @classmethod
     def of(cls, records: Sequence[Record]) -> "Truths":
         images = np.repeat(np.arange(len(records)), [len(record.labels) for record in records])
-        return cls(images, *(np.concatenate([getattr(r, name) for r in records]) for name in ("boxes", "labels", "crowd")))
+        return cls(
+            images, *(np.concatenate([getattr(r, name) for r in records]) for name in ("boxes", "labels", "crowd"))
+        )
 
 
 @dataclass
@@ -46,7 +48,10 @@ class Found(Table):
 
     @classmethod
     def of(cls, detections: Sequence[Detections]) -> "Found":
-        joined, images = Detections.join(list(detections)), np.repeat(np.arange(len(detections)), [*map(len, detections)])
+        joined, images = (
+            Detections.join(list(detections)),
+            np.repeat(np.arange(len(detections)), [*map(len, detections)]),
+        )
         return cls(images, joined.boxes.astype(np.float64), joined.labels, joined.scores.astype(np.float64)).sorted()
 
     def sorted(self) -> "Found":

@@ -50,6 +50,7 @@ class UAVDetector(BaseModel):
         )
         self.zooms: Sequence[int] = (test_cfg or {}).get("zooms") or (1,)
         self.largest: float = (test_cfg or {}).get("largest") or 0
+        self.pad_value = PAD_VALUE / 255
 
     def extract_feat(self, images: Tensor) -> Maps:
         return self.neck(self.backbone(images))
@@ -68,7 +69,7 @@ class UAVDetector(BaseModel):
             if zoom > 1:
                 images = F.avg_pool2d(images, zoom // before)
                 below, right = ((multiple - side % multiple) % multiple for side in images.shape[2:])
-                images = F.pad(images, (0, right, 0, below), value=PAD_VALUE / 255)
+                images = F.pad(images, (0, right, 0, below), value=self.pad_value)
             levels = self.extract_feat(images)
             views.append((levels, self.bbox_head.class_logits(levels)))
         return views

@@ -80,7 +80,9 @@ class Builder:
                 self.report("wrong size", label_file, f"{image} is {sizes}; boxes taken as its real pixels")
         self.add(split, image, header, label_file, labels, **identity)
 
-    def add_video(self, split: str, video: str, label_file: str, frames: dict[int, list[Label]], scene: str = "") -> None:
+    def add_video(
+        self, split: str, video: str, label_file: str, frames: dict[int, list[Label]], scene: str = ""
+    ) -> None:
         """Add the labelled frames, numbered from 0, that the frame stride keeps."""
         try:
             opened = Video(video)
@@ -95,12 +97,16 @@ class Builder:
             self.report("missing frame", label_file, detail)
         for number in self.strided(frames):
             if number < opened.count:
-                self.add(split, video, Header(width, height), label_file, frames[number], frame=number, scene=scene or video)
+                self.add(
+                    split, video, Header(width, height), label_file, frames[number], frame=number, scene=scene or video
+                )
 
     def strided(self, frames: Iterable[int]) -> Iterator[int]:
         return (number for number in sorted(frames) if number % self.frame_stride == 0)
 
-    def add(self, split: str, path: str, size: Header, label_file: str, labels: list[Label], **identity: object) -> None:
+    def add(
+        self, split: str, path: str, size: Header, label_file: str, labels: list[Label], **identity: object
+    ) -> None:
         kept: dict[tuple, None] = {}
         width, height = size.width, size.height
         for line, label, x1, y1, x2, y2, crowd in labels:

@@ -24,8 +24,12 @@ def _is_annotation_file(path: str) -> bool:
 def read(tree: Tree, frame_stride: int) -> Corpus | None:
     builder, images, paths = Builder("coco"), tree.by_stem(IMAGE_SUFFIXES), tree.files((".json",))
     sources: dict[str, str] = {}
-    usual = [path for path in paths if _is_annotation_file(path)] or [p for p in paths if os.path.dirname(p) == tree.root]
-    for path in [str(tree.description)] if tree.description else sorted(usual, key=lambda p: "train" not in p[len(tree.root) :]):
+    usual = [path for path in paths if _is_annotation_file(path)] or [
+        p for p in paths if os.path.dirname(p) == tree.root
+    ]
+    for path in (
+        [str(tree.description)] if tree.description else sorted(usual, key=lambda p: "train" not in p[len(tree.root) :])
+    ):
         content = read_json(path)
         if not (isinstance(content, dict) and "images" in content and "categories" in content):
             continue

@@ -10,7 +10,9 @@ from mmuav.errors import UserError
 
 MAX_FILES = 5_000_000
 _STRAY_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "__pycache__"}
-_SPLIT = re.compile(r"(?<![a-z])(?:(?P<train>train(?:ing|val)?)|(?P<val>val(?:id|idation)?)|(?P<test>test(?:ing)?))(?![a-z])")
+_SPLIT = re.compile(
+    r"(?<![a-z])(?:(?P<train>train(?:ing|val)?)|(?P<val>val(?:id|idation)?)|(?P<test>test(?:ing)?))(?![a-z])"
+)
 
 
 def split_named(name: str) -> str | None:

@@ -42,5 +42,7 @@ def read(tree: Tree, frame_stride: int) -> Corpus | None:
         split = "train" if tree.split_of(attributes.get(sequence, path)) == "train" else "val"
         for number in builder.strided({*frames, *images[sequence]}):
             file = images[sequence].get(number)
-            builder.add_image(split, file, path if file else f"{path}:frame {number + 1}", frames[number], scene=sequence)
+            builder.add_image(
+                split, file, path if file else f"{path}:frame {number + 1}", frames[number], scene=sequence
+            )
     return builder.corpus

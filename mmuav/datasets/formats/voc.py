@@ -67,7 +67,11 @@ def read(tree: Tree, frame_stride: int) -> Corpus | None:
         builder.add_image(listed.get(key) or tree.split_of(path), image, path, labels, claimed)
     folders = {os.path.dirname(image) for image in labelled if image}
     for image in tree.files(IMAGE_SUFFIXES):
-        if image not in labelled and os.path.dirname(image) in folders and (not listed or stem(image).casefold() in listed):
+        if (
+            image not in labelled
+            and os.path.dirname(image) in folders
+            and (not listed or stem(image).casefold() in listed)
+        ):
             builder.report("unlabelled image", image, "has no XML file; kept as background")
             builder.add_image(listed.get(stem(image).casefold()) or tree.split_of(image), image, image, [])
     return builder.corpus if labelled else None

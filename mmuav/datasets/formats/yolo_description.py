@@ -28,7 +28,9 @@ def find_description(tree: Tree) -> tuple[str, dict] | None:
     if tree.description:
         return str(tree.description), _load(str(tree.description))
     paths = tree.files((".yaml", ".yml"))
-    found = [(path, _load(path)) for path in paths if stem(path).lower() in _USUAL_NAMES or b"names" in read_bytes(path)]
+    found = [
+        (path, _load(path)) for path in paths if stem(path).lower() in _USUAL_NAMES or b"names" in read_bytes(path)
+    ]
     found = [(path, content) for path, content in found if "names" in content or "nc" in content]
     ranked = sorted(found, key=lambda item: (item[0].count(os.sep), stem(item[0]).lower() not in _USUAL_NAMES))
     if len(ranked) > 1 and ranked[0][0].count(os.sep) == ranked[1][0].count(os.sep):
@@ -54,9 +56,14 @@ def class_names(path: str, content: dict) -> list[str]:
 
 
 def split_entries(content: dict) -> dict[str, list[str]]:
-    entries: dict[str, Any] = {split: value for key, value in content.items() if (split := split_named(key)) and key.isalpha()}
+    entries: dict[str, Any] = {
+        split: value for key, value in content.items() if (split := split_named(key)) and key.isalpha()
+    }
     listed = {split: value if isinstance(value, list) else [value] for split, value in entries.items()}
-    return {split: [x for x in values if isinstance(x, str) and x not in ("", "null", "~")] for split, values in listed.items()}
+    return {
+        split: [x for x in values if isinstance(x, str) and x not in ("", "null", "~")]
+        for split, values in listed.items()
+    }
 
 
 def locate(entry: str, folder: Path, prefix: str = "") -> Path | None:

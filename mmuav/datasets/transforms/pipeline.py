@@ -6,7 +6,7 @@ from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 
 from mmuav.datasets.images import read_image
-from mmuav.datasets.pixels import read_record
+from mmuav.datasets.pixels import read_for_scoring
 from mmuav.geometry.framing import Framing
 from mmuav.registry import TRANSFORMS
 
@@ -16,7 +16,7 @@ class LoadImageFromFile:
     """Reads a record, or `img_path`. It has upstream's name because `DetInferencer` looks for that."""
 
     def __call__(self, results: dict) -> dict:
-        image = read_record(results["record"]) if "record" in results else read_image(str(results["img_path"]))
+        image = read_for_scoring(results["record"]) if "record" in results else read_image(str(results["img_path"]))
         return {**results, "img": image}
 
 
@@ -33,7 +33,7 @@ class Letterbox:
         framing, (height, width) = self.framing, results["img"].shape[:2]
         if self.canvas:
             fitted = int(max(width, height) * min(self.canvas[0] / width, self.canvas[1] / height))
-            framing = Framing(min(fitted, max(framing.scaled_size(width, height), default=fitted)), framing.max_zoom)
+            framing = Framing(min(fitted, max(*framing.scaled_size(width, height), 32)), framing.max_zoom)
         scaled = framing.scale(results["img"])
         return {
             **results,

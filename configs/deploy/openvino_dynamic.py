@@ -1,0 +1,3 @@
+_base_ = "onnxruntime_dynamic.py"
+
+backend_config = dict(type="openvino")

@@ -1,0 +1,26 @@
+"""Find small drones in camera images, and tell them from birds and aircraft."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from mmuav import __version__
+from mmuav.cli import convert, data_check, data_convert, demo, detect, export, test, train, zoo
+from mmuav.cli.common import execute
+
+
+def _add(commands: Any, **modules: Any) -> None:
+    for name, module in modules.items():
+        parser = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(parser)
+        parser.set_defaults(run=module.run)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="mmuav", description=__doc__)
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    _add(commands, train=train, test=test, detect=detect, export=export, convert=convert, zoo=zoo, demo=demo)
+    data = commands.add_parser("data", help="Check or convert a dataset.")
+    _add(data.add_subparsers(required=True, metavar="COMMAND"), check=data_check, convert=data_convert)
+    execute(parser, argv)

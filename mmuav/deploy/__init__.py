@@ -1,0 +1,1 @@
+"""Folding, export and quantisation."""

@@ -1,0 +1,117 @@
+"""`mmuav export`: build in a scratch folder, check, and only then put in place."""
+
+import copy
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from mmuav.datasets.pixels import read_for_scoring
+from mmuav.datasets.reading import records_of
+from mmuav.datasets.records import Corpus
+from mmuav.deploy import quantise, to_onnx
+from mmuav.deploy.self_check import compare
+from mmuav.errors import UserError
+from mmuav.evaluation.predictions import SCORING_THRESHOLD, predict
+from mmuav.evaluation.scoring import Scores
+from mmuav.evaluation.tables import Found
+from mmuav.inference.backends import open_backend
+from mmuav.inference.backends.torch import Runtime
+from mmuav.inference.card import OPENVINO_FILE
+from mmuav.inference.detector import Detector
+
+RUNTIMES = dict(onnx="onnxruntime", openvino="openvino")
+_CALIBRATION_FRAMES, _SCORED_FRAMES = 64, 500
+_FLOAT_SHARES = (0.0, 0.15, 0.4, 0.7)  # tried in turn until the loss is small enough
+
+
+def _check_target(out: Path, format: str) -> None:
+    if format == "onnx" and (out.suffix != ".onnx" or out.is_dir()):
+        raise UserError(f"{out}: an ONNX export is a file whose name ends in .onnx")
+    own = (OPENVINO_FILE, Path(OPENVINO_FILE).with_suffix(".bin").name)
+    if format == "openvino" and out.suffix != ".xml":
+        if out.suffix in (".onnx", ".pth") or (
+            out.exists() and (out.is_file() or {p.name for p in out.iterdir()} - {*own})
+        ):
+            raise UserError(f"{out}: an OpenVINO export needs a folder of its own, or a file name that ends in .xml")
+
+
+def _spread(records: list, count: int) -> list:
+    return [records[index] for index in np.unique(np.linspace(0, len(records) - 1, count).astype(int))]
+
+
+class _Builder:
+    def __init__(self, reference: Runtime, format: str, scratch: Path) -> None:
+        self.card, self.format, self.scratch = reference.card, format, scratch
+        self.proto = to_onnx.trace(reference.model)
+
+    def build(self, frames: list[np.ndarray] | None = None, float_share: float = 0.0) -> Path:
+        """In fp32, or in INT8 if there are `frames` to calibrate on."""
+        proto, path = copy.deepcopy(self.proto), self.scratch / "model.onnx"
+        if frames and self.format == "onnx":
+            proto = quantise.quantise_onnx(proto, frames, float_share, self.scratch)
+        onnx.save(to_onnx.finish(proto, self.card), path)
+        if self.format == "onnx":
+            return path
+        from mmuav.inference.backends.openvino import openvino, read_onnx
+
+        model = read_onnx(path)
+        if frames:
+            model = quantise.quantise_openvino(model, proto, frames, float_share)
+        # A loaded model maps its weights file, so each build gets a new one.
+        path = Path(tempfile.mkdtemp(dir=self.scratch), OPENVINO_FILE)
+        openvino.save_model(model, path, compress_to_fp16=False)
+        return path
+
+
+def _quantised(builder: _Builder, exact: Path, corpus: Corpus, max_loss: float, say: Callable[[str], Any]) -> Path:
+    scored = _spread(corpus.splits.get("val") or next(iter(corpus.splits.values())), _SCORED_FRAMES)
+
+    def score(path: Path) -> tuple[Detector, float, float]:
+        detector = Detector(path, SCORING_THRESHOLD, backend=RUNTIMES[builder.format])
+        headline = Scores(scored, corpus.classes, Found.of(predict(detector, scored)), detector.classes).headline()
+        return detector, headline["mAP_50"], headline["mAP"]
+
+    detector, *before = score(exact)
+    say(f"fp32: AP50 {before[0]:.4f}, AP {before[1]:.4f} on {len(scored)} images")
+    chosen = _spread(records_of(corpus, next(iter(corpus.splits))), _CALIBRATION_FRAMES)
+    frames = [detector.framing.pad(detector.framing.scale(read_for_scoring(record))) for record in chosen]
+    for share in _FLOAT_SHARES:
+        _, *after = score(path := builder.build(frames, share))
+        say(
+            f"INT8: AP50 {after[0]:.4f}, AP {after[1]:.4f}"
+            + (f", the first {share:.0%} of layers in fp32" if share else "")
+        )
+        if before[0] - after[0] <= max_loss:
+            return path
+    raise UserError(f"INT8 loses more than {max_loss} AP50, so nothing was written. Allow more with --max-loss.")
+
+
+def export(
+    model: Path,
+    format: str,
+    out: Path,
+    corpus: Corpus | None = None,
+    max_loss: float = 0.01,
+    say: Callable[[str], Any] = print,
+) -> None:
+    """With a `corpus`, INT8: calibrated on its first split, and scored on val before and after."""
+    _check_target(out, format)
+    if model.suffix in (".onnx", ".xml") or (model / OPENVINO_FILE).exists():
+        raise UserError(f"{model} is an export already. Export from its checkpoint.")
+    reference = Runtime(model, "cpu")
+    out.absolute().parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial", dir=out.absolute().parent) as scratch:
+        builder = _Builder(reference, format, Path(scratch))
+        path = builder.build()
+        say(f"Boxes are within {compare(open_backend(path, RUNTIMES[format]), reference):.4f} px of PyTorch's")
+        if corpus:
+            path = _quantised(builder, path, corpus, max_loss, say)
+        if format == "openvino":
+            out = out if out.suffix == ".xml" else out / OPENVINO_FILE
+            out.parent.mkdir(exist_ok=True)
+            path.with_suffix(".bin").replace(out.with_suffix(".bin"))
+        path.replace(out)

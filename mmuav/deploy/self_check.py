@@ -1,0 +1,45 @@
+"""An export against PyTorch, at sizes that it was not traced at."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from mmuav.errors import UserError
+from mmuav.geometry.framing import Framing
+from mmuav.inference.backends import Backend
+
+MAX_PIXELS_OFF, MAX_SCORE_OFF = 0.5, 2e-3
+_COMPARED = 50
+
+
+def _scene(width: int, height: int) -> np.ndarray:
+    """A textured sky with dark shapes from 8 px up."""
+    rng = np.random.default_rng(0)
+    image = cv2.resize(rng.integers(130, 220, (height // 24, width // 24, 3), np.uint8), (width, height))
+    for side in (8, 8, 16, 40, 120):
+        x, y = (int(rng.integers(side, limit - side)) for limit in (width, height))
+        cv2.ellipse(image, (x, y), (side // 2, side // 4), 0, 0, 360, (30, 30, 30), cv2.FILLED)
+    return Framing().pad(image)
+
+
+def largest_difference(export: Sequence[np.ndarray], reference: Sequence[np.ndarray], floor: float, name: str) -> float:
+    """In pixels, over the best of the reference's boxes that score above `floor`. Raises if the export is wrong."""
+    (boxes, scores, labels), (theirs, their_scores, their_labels), worst = reference, export, 0.0
+    # A box that ties with the last one under a cap may be in either list.
+    for row in [row for row in (-scores).argsort()[:_COMPARED] if scores[row] > floor * 1.001]:
+        alike = (np.abs(their_scores - scores[row]) < MAX_SCORE_OFF) & (their_labels == labels[row])
+        worst = max(worst, float(np.abs(theirs[alike] - boxes[row]).max(1).min(initial=np.inf)))
+    if worst > MAX_PIXELS_OFF:
+        raise UserError(f"The export differs from PyTorch by {worst:.2f} px on {name}, so it was not kept")
+    return worst
+
+
+def compare(export: Backend, reference: Backend) -> float:
+    differences = []
+    for frame in (_scene(1920, 1080), _scene(288, 416)):
+        expected = reference(frame, 0.0)
+        capped = len(expected[1]) >= reference.card.max_candidates
+        floor = np.sort(expected[1])[-reference.card.max_candidates] if capped else 0.0
+        differences.append(largest_difference(export(frame, 0.0), expected, floor, export.name))
+    return max(differences)

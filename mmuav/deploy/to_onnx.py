@@ -1,0 +1,38 @@
+"""Tracing the deployed forward pass into standard ONNX operators."""
+
+import io
+import warnings
+
+import numpy as np
+import onnx
+import torch
+
+from mmuav.deploy.deployed import Deployed
+from mmuav.inference.card import FRAMES, METADATA_KEY, OUTPUTS, THRESHOLD, ModelCard
+
+OPSET = 17
+
+
+def trace(model: Deployed) -> onnx.ModelProto:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the tracer's guesses; the export checks itself at other sizes
+        torch.onnx.export(
+            model,
+            (torch.zeros(1, 128, 160, 3, dtype=torch.uint8), torch.zeros(1)),
+            buffer,
+            input_names=[FRAMES, THRESHOLD],
+            output_names=list(OUTPUTS),
+            dynamic_axes={FRAMES: {1: "height", 2: "width"}, **{name: {0: "candidates"} for name in OUTPUTS}},
+            opset_version=OPSET,
+            dynamo=False,  # the default exporter takes several times as long, and MMDeploy cannot use it
+        )
+    return onnx.load_from_string(buffer.getvalue())
+
+
+def finish(proto: onnx.ModelProto, card: ModelCard, score_thr: float = 0.25) -> onnx.ModelProto:
+    """Add the card, and a default for the threshold, so that a caller may feed frames alone."""
+    onnx.helper.set_model_props(proto, {METADATA_KEY: card.to_json()})
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([score_thr]), THRESHOLD))
+    onnx.checker.check_model(proto)
+    return proto

@@ -1,0 +1,61 @@
+import functools
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mmuav.compat.telemetry import import_without_telemetry
+from mmuav.errors import UserError
+from mmuav.inference.card import FRAMES, METADATA_KEY, THRESHOLD, ModelCard
+
+openvino = import_without_telemetry("openvino")
+# bf16, the default where a processor has it, cannot tell neighbouring pixels apart beyond 256.
+_OPTIONS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+_REPEATS = 16
+
+
+def read_onnx(path: Path) -> Any:
+    """An export as an OpenVINO model, with its card, and with the threshold still an input."""
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        proto = onnx.load(path, load_external_data=False)
+    except DecodeError as error:
+        raise UserError(f"{path}: not an ONNX model, or damaged") from error
+    card = ModelCard.from_json({entry.key: entry.value for entry in proto.metadata_props}.get(METADATA_KEY), path)
+    for default in [tensor for tensor in proto.graph.initializer if tensor.name == THRESHOLD]:
+        proto.graph.initializer.remove(default)
+    model = openvino.Core().read_model(proto.SerializeToString())
+    model.set_rt_info(card.to_json(), METADATA_KEY)
+    return model
+
+
+class Runtime:
+    """A fixed frame size runs faster but must be compiled, which only the first size and frequent ones earn."""
+
+    name = "openvino"
+
+    def __init__(self, path: Path) -> None:
+        self._core = openvino.Core()
+        try:
+            self._model = read_onnx(path) if path.suffix.lower() == ".onnx" else self._core.read_model(path)
+        except RuntimeError as error:
+            raise UserError(f"{path}: not an OpenVINO model, or damaged") from error
+        described = self._model.has_rt_info(METADATA_KEY)
+        self.card = ModelCard.from_json(self._model.get_rt_info(METADATA_KEY).astype(str) if described else None, path)
+        self._seen = Counter[tuple]()
+        self._request = functools.lru_cache(4)(self._compile)
+
+    def _compile(self, shape: tuple | None) -> Any:
+        model = self._model.clone()
+        if shape:
+            model.reshape({FRAMES: [1, *shape]})
+        return self._core.compile_model(model, "CPU", _OPTIONS).create_infer_request()
+
+    def __call__(self, frame: np.ndarray, score_thr: float) -> tuple[np.ndarray, ...]:
+        self._seen[frame.shape] += 1 if self._seen else _REPEATS
+        frequent = self._seen[frame.shape] >= _REPEATS and frame.shape in dict(self._seen.most_common(3))
+        inputs = {FRAMES: frame[None], THRESHOLD: np.array([score_thr], np.float32)}
+        return self._request(frame.shape if frequent else None).infer(inputs, share_inputs=True).to_tuple()

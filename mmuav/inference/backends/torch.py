@@ -1,0 +1,44 @@
+import functools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from mmuav.checkpoints import restore_model
+from mmuav.deploy.deployed import Deployed, card_of
+from mmuav.engine.machine import keep_freed_memory
+
+
+class Runtime:
+    """On a GPU the dense part runs in fp16, and as a CUDA graph once a frame size repeats."""
+
+    name = "torch"
+
+    def __init__(self, path: Path, device: str | None = None) -> None:
+        keep_freed_memory()
+        model, meta = restore_model(path)
+        self.card = card_of(model, meta)
+        self.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+        self.model = Deployed(model).to(self.device, torch.float16 if self.device == "cuda" else torch.float32)
+        self._graph = functools.lru_cache(2)(self._capture)
+        self._last_shape: tuple = ()
+
+    def _capture(self, shape: tuple) -> tuple[Any, torch.Tensor, Any]:
+        frames, graph = torch.zeros(shape, dtype=torch.uint8, device=self.device), torch.cuda.CUDAGraph()
+        self.model.scan(frames)  # libraries choose their kernels outside the capture
+        with torch.cuda.graph(graph):
+            views = self.model.scan(frames)
+        return graph, frames, views
+
+    @torch.inference_mode()
+    def __call__(self, frame: np.ndarray, score_thr: float) -> tuple[np.ndarray, ...]:
+        frames = torch.from_numpy(frame)[None]
+        if self.device == "cuda" and frames.shape == self._last_shape:
+            graph, captured, views = self._graph(frames.shape)
+            captured.copy_(frames)
+            graph.replay()
+        else:
+            views = self.model.scan(frames.to(self.device))
+        self._last_shape = frames.shape
+        return tuple(x.cpu().numpy() for x in self.model.detector.candidates(views, score_thr))

@@ -1,0 +1,78 @@
+"""One interface to a checkpoint or an export."""
+
+import threading
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mmuav.datasets.images import read_image
+from mmuav.errors import UserError
+from mmuav.geometry.detections import Detections, merge
+from mmuav.geometry.framing import Framing, to_source
+from mmuav.inference.backends import open_backend
+from mmuav.inference.tiling import detect_in_tiles
+from mmuav.zoo import ASSETS
+
+BUNDLED_MODEL = ASSETS / "kestrel_n_sky.onnx"
+MAX_WHOLE_PIXELS = 2560 * 1600
+_TILE = 1280
+
+
+def _as_bgr(image: np.ndarray) -> np.ndarray:
+    channels = 1 if image.ndim == 2 else image.shape[2] if image.ndim == 3 else 0
+    if image.dtype not in (np.uint8, np.uint16) or channels not in (1, 3, 4) or not image.size:
+        raise UserError(f"Expected one 8- or 16-bit BGR image [H, W, 3], not {image.dtype} {list(image.shape)}")
+    image = (image >> 8).astype(np.uint8) if image.dtype == np.uint16 else image
+    return image if channels == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)
+
+
+class Detector:
+    """Call it with a BGR array or an image's path to get `Detections` in that image's pixels, best first.
+
+    `model` is a checkpoint, a work directory or an export; by default the bundled one. `size` replaces the model's
+    working size, and 0 keeps each frame's own. `tile` cuts frames, at their own size unless `size` is given, into
+    tiles of that side. `iou_thr` and `max_detections` default to the model's.
+    """
+
+    def __init__(
+        self,
+        model: str | Path | None = None,
+        score_thr: float = 0.25,
+        iou_thr: float | None = None,
+        max_detections: int | None = None,
+        size: int | None = None,
+        tile: int | None = None,
+        backend: str = "auto",
+    ) -> None:
+        if not (0 <= score_thr <= 1 and 0 <= (iou_thr or 0) <= 1):
+            raise UserError("The score and IoU thresholds must be from 0 to 1")
+        if tile is not None and tile < 64:
+            raise UserError(f"A tile must be at least 64 pixels wide, not {tile}")
+        self.backend = open_backend(Path(model or BUNDLED_MODEL), backend)
+        card = self.backend.card
+        self.classes, self.score_thr, self.tile = card.classes, score_thr, tile
+        self.iou_thr = card.iou_thr if iou_thr is None else iou_thr
+        self.max_detections = max_detections or card.max_detections
+        self.framing = Framing(card.size, card.max_zoom) if size is None and not tile else Framing(size or None)
+        self._running = threading.Lock()  # a back end has one set of buffers
+
+    def _candidates(self, image: np.ndarray) -> Detections:
+        with self._running:
+            boxes, scores, labels = self.backend(self.framing.pad(image), self.score_thr)
+        return Detections(boxes, scores, labels, len(scores) >= self.backend.card.max_candidates)
+
+    def __call__(self, image: np.ndarray | str | Path) -> Detections:
+        image = read_image(str(image)) if isinstance(image, str | Path) else _as_bgr(np.asarray(image))
+        (height, width), scaled = image.shape[:2], self.framing.scale(image)
+        tile = self.tile or (_TILE if scaled.shape[0] * scaled.shape[1] > MAX_WHOLE_PIXELS else 0)
+        tiled = 0 < tile < max(scaled.shape[:2])
+        found = detect_in_tiles(scaled, tile, self._candidates) if tiled else self._candidates(scaled)
+        boxes = to_source(found.boxes, (scaled.shape[1] / width, scaled.shape[0] / height), width, height)
+        found = merge(replace(found, boxes=boxes), self.iou_thr, self.max_detections)
+        # At a scoring threshold the caps only cut off noise.
+        if found.truncated and len(found) and found.scores[-1] >= 0.05:
+            warnings.warn("A frame reached the model's cap on detections, so objects may be missing", stacklevel=2)
+        return found

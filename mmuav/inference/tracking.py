@@ -1,0 +1,152 @@
+"""Tracks for tiny, fast objects. Their boxes need not overlap between frames, so matching is by distance."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mmuav.drawing import magnify
+from mmuav.geometry.detections import Detections
+
+_CROP = 128
+_FIRST_STEP = 0.06  # of the frame's long side: how far an object of unknown speed may move in 1/30 s
+_FRAME = 1 / 30
+
+
+@dataclass
+class Track:
+    """`first` and `last` are a frame number and its time. `velocity` is in pixels a second, once known."""
+
+    id: int
+    box: np.ndarray
+    votes: np.ndarray
+    first: tuple[int, float]
+    last: tuple[int, float]
+    velocity: np.ndarray | None = None
+    hits: int = 0
+    evidence: float = 0.0
+    confirmed: tuple[int, float] | None = None
+    best_score: float = 0.0
+    best_crop: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    @property
+    def label(self) -> int:
+        return int(self.votes.argmax())
+
+
+@dataclass
+class Step:
+    """One frame's outcome: `found` with each label decided over its track, and the tracks that changed state."""
+
+    found: Detections
+    track_ids: list[int]
+    confirmed: list[Track]
+    ended: list[Track]
+
+
+def _centres(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def _sides(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., 2:] - boxes[..., :2]).max(-1, initial=1)
+
+
+class Tracker:
+    """A detection of at least `score_thr` starts a track, and a weaker one may continue it.
+
+    A track is confirmed when its scores add up to `confirm`, less a little for each frame missed. It ends after
+    `patience` seconds unseen, or a fifth of that if never confirmed.
+    """
+
+    def __init__(
+        self,
+        classes: int,
+        score_thr: float,
+        confirm: float = 3.0,
+        patience: float = 2.0,
+        ids: Iterator[int] | None = None,
+    ) -> None:
+        self.classes, self.score_thr, self.confirm, self.patience = classes, score_thr, confirm, patience
+        self.tracks: list[Track] = []
+        self._ids, self._shape, self._seconds = ids or itertools.count(1), (), 0.0
+
+    def finish(self) -> list[Track]:
+        ended, self.tracks = [track for track in self.tracks if track.confirmed], []
+        return ended
+
+    def _costs(self, found: Detections, seconds: float, step: float) -> np.ndarray:
+        """[tracks, detections]: distance from where the track should be, in units of how far it may be."""
+        costs = np.zeros((len(self.tracks), len(found)))
+        centres, sides = _centres(found.boxes), _sides(found.boxes)
+        for row, track in zip(costs, self.tracks):
+            elapsed, side = seconds - track.last[1], _sides(track.box)
+            expected, frames = _centres(track.box), max(elapsed, step, _FRAME) / _FRAME
+            if track.velocity is None:
+                reach = side + _FIRST_STEP * max(self._shape) * np.sqrt(frames)
+            else:
+                expected = expected + track.velocity * elapsed
+                reach = side + 0.015 * max(self._shape) * np.sqrt(frames) + 0.7 * np.hypot(*track.velocity) * elapsed
+            row[:] = np.hypot(*(centres - expected).T) / reach
+            row[np.maximum(sides / side, side / sides) > 3] = np.inf
+        return costs
+
+    def _pair(self, costs: np.ndarray, strong: np.ndarray) -> dict[int, Track]:
+        """Strong detections choose first, and confirmed tracks before new ones; then the nearest pair wins."""
+        paired: dict[int, Track] = {}
+        rows, columns = np.nonzero(costs < 1)
+        new, taken = np.array([track.confirmed is None for track in self.tracks], bool), set()
+        for at in np.lexsort((costs[rows, columns] + 0.5 * new[rows], ~strong[columns])):
+            if rows[at] not in taken and columns[at] not in paired:
+                taken.add(rows[at])
+                paired[int(columns[at])] = self.tracks[rows[at]]
+        return paired
+
+    def update(self, found: Detections, image: np.ndarray, frame: int, seconds: float) -> Step:
+        """`found` must be merged across classes. A change of frame size ends every track."""
+        ended = self.finish() if image.shape[:2] != self._shape else []
+        self._shape, step, self._seconds = image.shape[:2], seconds - self._seconds, seconds
+        alive = []
+        for track in self.tracks:
+            # However slow the frames come, a track that was seen in the last one is still there.
+            unseen = seconds - track.last[1] - min(step, self.patience)
+            if unseen <= self.patience * (1 if track.confirmed else 0.2):
+                alive.append(track)
+            elif track.confirmed:
+                ended.append(track)
+        self.tracks, strong = alive, found.scores >= self.score_thr
+        paired = self._pair(self._costs(found, seconds, step), strong)
+        for index in np.flatnonzero(strong).tolist():
+            if index not in paired:
+                now = (frame, seconds)
+                paired[index] = Track(next(self._ids), found.boxes[index], np.zeros(self.classes), now, now)
+                self.tracks.append(paired[index])
+        for index, track in paired.items():
+            self._extend(track, found[index : index + 1], image, frame, seconds)
+        for track in self.tracks:
+            if track.last[0] != frame:
+                track.evidence = max(track.evidence - self.score_thr / 2, 0)
+        confirmed = [track for track in paired.values() if not track.confirmed and track.evidence >= self.confirm]
+        for track in confirmed:
+            track.confirmed = track.last
+        shown = np.array([i for i in sorted(paired) if strong[i] or paired[i].confirmed], np.int64)
+        labels = np.array([paired[index].label for index in shown], np.int64)
+        voted = Detections(found.boxes[shown], found.scores[shown], labels, found.truncated)
+        return Step(voted, [paired[index].id for index in shown], confirmed, ended)
+
+    @staticmethod
+    def _extend(track: Track, one: Detections, image: np.ndarray, frame: int, seconds: float) -> None:
+        box, score, elapsed = one.boxes[0], float(one.scores[0]), seconds - track.last[1]
+        if elapsed > 0:
+            velocity = (_centres(box) - _centres(track.box)) / elapsed
+            track.velocity = velocity if track.velocity is None else (track.velocity + velocity) / 2
+        track.box, track.last, track.hits, track.evidence = (
+            box,
+            (frame, seconds),
+            track.hits + 1,
+            track.evidence + score,
+        )
+        track.votes[one.labels[0]] += score
+        if score > track.best_score:
+            track.best_score, track.best_crop = score, magnify(image, box, _CROP)
