@@ -90,11 +90,15 @@ def _entries(config: Any) -> Iterator[tuple[Any, Any]]:
 
 def _check_components(meta: dict, path: Path) -> None:
     """MMEngine imports any dotted `type` that it does not know, and calls it. A stored config may not do that."""
+    from mmengine.registry import MODELS
+
+    scopes = (*_SCOPES, *MODELS.children)  # a project's own scope counts once the user has imported it
     for key, value in [("_scope_", meta.get("default_scope") or "mmuav"), *_entries([meta.get("model")])]:
         scope, _, name = str(value).rpartition(".")
-        if key == "type" and not (isinstance(value, str) and scope in ("", *_SCOPES) and name[:1].isupper()):
+        named = isinstance(value, str) and scope in ("", *scopes) and name[:1].isupper()
+        if key == "type" and not (named or value in ("nms", "soft_nms")):
             raise UserError(f"{path}: refused, because its config names {value!r}, which is no registry component")
-        if key in ("_scope_", "scope") and value not in _SCOPES:
+        if key in ("_scope_", "scope") and value not in scopes:
             raise UserError(f"{path}: refused, because its config names the scope {value!r}")
 
 

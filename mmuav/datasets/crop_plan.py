@@ -8,7 +8,7 @@ import numpy as np
 from mmuav.datasets.records import Record
 from mmuav.geometry.framing import Framing, round_up
 
-_SMALL_SIDE = 16  # pixels that the smallest twentieth of the objects should keep, if they have them
+_SMALL_SIDE = 24  # pixels that the smallest twentieth of the objects should keep, if they have them
 _TINY_SIDE = 5  # below this, frames are enlarged
 _FILL = 0.75  # of a crop's side, the most that one object may take
 
@@ -53,7 +53,10 @@ def plan_crops(
     if size is None:
         small = np.percentile(object_sides(records, Framing(max(frame, 32), 1.0)), 5)
         zoom = 2.0 if small < _TINY_SIDE else min(_SMALL_SIDE / small, 1.0)
-        size, max_zoom = int(np.clip(round_up(frame * zoom, 32), 128, 16384)), max_zoom or max(zoom, 1.0)
+        size, max_zoom = (
+            int(np.clip(round_up(frame * zoom, 32), min(round_up(frame, 32), 320), 16384)),
+            max_zoom or max(zoom, 1.0),
+        )
     framing = Framing(size, max_zoom or max(size / frame, 1.0))
     sides = object_sides(records, framing)
     crop = round_up(crop or np.clip(2 * np.percentile(sides, 90), 96, 128), 32)

@@ -1,8 +1,9 @@
 """The fast recipe's samples: small crops at the working scale, most of them where there is something to learn."""
 
 import itertools
+import math
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -43,7 +44,7 @@ class CropDataset(TrainingDataset):
         paste: float = 1.0,
         light: float = 1.0,
         blur: float = 0.0,
-        balance: float = 0.5,
+        sheet: int = 16,
         crops_per_image: int = 8,
         cache_gb: float = 3.0,
         **options: Any,
@@ -51,16 +52,13 @@ class CropDataset(TrainingDataset):
         super().__init__(**options)
         self.plan = plan_crops(self.records, crop=crop, scale=scale, **framing)
         self.objects, self.mined, self.paste, self.light, self.blur = objects, mined, paste, light, blur
-        self.crops_per_image = crops_per_image
+        self.crops_per_image, self.sheet = crops_per_image, sheet
         self.cutouts: list[list[Cutout]] = []  # by class
         self.order = np.random.default_rng(0).permutation(len(self.records))
         self.cache = FrameCache(self.records, self.plan.framing, cache_gb, self.order.argsort())
-        # A long scene holds less that is new in each frame than a short one.
-        scenes = Counter(record.scene for record in self.records)
-        weights = np.array([scenes[r.scene] ** -balance if r.scene else np.nan for r in self.records])
-        weights = np.nan_to_num(weights, nan=np.nanmean(weights) if any(scenes) else 1.0)[self.order]
+        # Two laps, since a pool may run past the last place. A crowded frame is drawn more often, but not in full.
         counts = np.array([(~record.crowd).sum() for record in self.records])[self.order]
-        self._any, self._occupied = (np.cumsum(np.r_[0, np.tile(x, 2)]) for x in (weights, weights * np.sqrt(counts)))
+        self._occupied = np.cumsum(np.r_[0, np.tile(np.sqrt(counts), 2)])
 
     def __len__(self) -> int:
         return len(self.records) * self.crops_per_image
@@ -74,9 +72,11 @@ class CropDataset(TrainingDataset):
         start = crops_so_far // _CROPS_PER_NEW_FRAME % count
         return range(start, start + size)
 
-    def _draw(self, cumulative: np.ndarray, pool: range, rng: np.random.Generator) -> int:
-        low, high = cumulative[pool.start], cumulative[pool.stop]
-        place = np.searchsorted(cumulative, rng.uniform(low, high), "right") - 1 if high > low else pool.start
+    def _draw(self, pool: range, occupied: bool, rng: np.random.Generator) -> int:
+        low, high = self._occupied[pool.start], self._occupied[pool.stop]
+        place = rng.integers(pool.start, pool.stop)
+        if occupied and high > low:
+            place = np.searchsorted(self._occupied, rng.uniform(low, high), "right") - 1
         return int(self.order[place % len(self.order)])
 
     def prepare(self) -> None:
@@ -114,7 +114,7 @@ class CropDataset(TrainingDataset):
     def _aim(self, ticket: Ticket, pool: range, rng: np.random.Generator) -> tuple[int, np.ndarray, float]:
         """A record, the crop's centre in it, and the scale."""
         choice, crop, spots = rng.random(), self.plan.crop, ticket.hard_spots
-        index = self._draw(self._occupied if choice < self.objects else self._any, pool, rng)
+        index = self._draw(pool, choice < self.objects, rng)
         boxes = self.cache.boxes(index)[~self.records[index].crowd]
         if choice < self.objects and len(boxes):
             box = boxes[rng.integers(len(boxes))]
@@ -163,7 +163,24 @@ class CropDataset(TrainingDataset):
         usable = (area(seen) >= _MIN_VISIBLE * area(whole)) & (sides >= _MIN_SIDE) & (sides <= self.plan.crop)
         return seen[area(seen) > 0], np.where(usable, labels, IGNORED)[area(seen) > 0]
 
-    @staticmethod
-    def spots_of(origins: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """`Ticket.hard_spots` for `points` [N, 2] in the crops that came with `origins`."""
-        return np.column_stack([origins[:, 0], origins[:, 1:3] + points / origins[:, 3:], origins[:, 4]])
+    def __getitem__(self, ticket: Ticket) -> dict[str, Any]:
+        """Crops are laid side by side in sheets. Alone, most of a crop's cells would see padding, as few in a frame do."""
+        batch, crop = super().__getitem__(ticket), self.plan.crop
+        count = math.gcd(len(ticket.slots), self.sheet)
+        rows = max(divisor for divisor in range(1, math.isqrt(count) + 1) if count % divisor == 0)
+        columns = count // rows
+        crops = batch["inputs"].permute(0, 2, 3, 1).reshape(-1, rows, columns, crop, crop, 3)
+        batch["inputs"] = crops.transpose(2, 3).reshape(-1, rows * crop, columns * crop, 3).permute(0, 3, 1, 2)
+        batch["origins"] = batch["origins"].reshape(-1, rows, columns, 5)
+        targets = batch["data_samples"]["bboxes_labels"]
+        targets[:, 2::2] += (targets[:, :1] % columns) * crop
+        targets[:, 3::2] += (targets[:, :1] % count // columns) * crop
+        targets[:, 0] //= count
+        return batch
+
+    def spots_of(self, origins: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """`Ticket.hard_spots` for `points` [N, 3] (sheet, x, y) in the batch with `origins`: each crop's first."""
+        cells, within = np.divmod(points[:, 1:], self.plan.crop)
+        places, firsts = np.unique(np.column_stack([points[:, 0], cells[:, ::-1]]), axis=0, return_index=True)
+        origins = origins[tuple(places.astype(int).T)]
+        return np.column_stack([origins[:, 0], origins[:, 1:3] + within[firsts] / origins[:, 3:], origins[:, 4]])

@@ -12,7 +12,7 @@ from mmuav.errors import UserError
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 MAX_PIXELS = 150_000_000
-_ORIENTATION = 0x0112
+_WIDTH, _HEIGHT, _ORIENTATION = 0x0100, 0x0101, 0x0112
 _ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is the limit here
 
@@ -29,8 +29,10 @@ class Header(NamedTuple):
 def _header(path: str) -> Header:
     try:
         with open(path, "rb") as stream, Image.open(stream, formats=("JPEG", "PNG", "BMP", "WEBP", "TIFF")) as image:
-            width, height = image.size  # Pillow turns a TIFF's size upright itself
-            orientation = image.getexif().get(_ORIENTATION, 1) if "exif" in image.info else 1
+            tags = image.getexif() if "exif" in image.info or image.format == "TIFF" else {}
+            # Pillow gives a TIFF's size upright already; its tags have the stored one.
+            width, height = (tags[_WIDTH], tags[_HEIGHT]) if image.format == "TIFF" else image.size
+            orientation = tags.get(_ORIENTATION, 1)
             ending = _ENDINGS.get(image.format or "")
             stream.seek(-8, os.SEEK_END)
             whole = bool(ending and stream.read().endswith(ending))

@@ -12,8 +12,7 @@ from mmuav.datasets.records import Record
 from mmuav.errors import UserError
 
 _SIDE = 16
-NEAR_COPY = 0.98
-SAME_SCENE = 0.9
+ALIKE = 0.9  # the correlation from which two thumbnails show one scene
 _EXHAUSTIVE = 20_000  # images; beyond it, only those that share a hash are compared
 
 
@@ -27,8 +26,9 @@ def signature(image: np.ndarray) -> np.ndarray:
 def signatures(records: Sequence[Record]) -> np.ndarray:
     def of(record: Record) -> np.ndarray:
         try:
-            still = record.frame is None and min(record.width, record.height) >= 8 * _SIDE
-            return signature(read_image(record.path, cv2.IMREAD_REDUCED_COLOR_8) if still else read_record(record))
+            # Only JPEG decodes to an eighth by averaging, and in a fraction of the time.
+            quick = record.path.lower().endswith((".jpg", ".jpeg")) and min(record.width, record.height) >= 8 * _SIDE
+            return signature(read_image(record.path, cv2.IMREAD_REDUCED_COLOR_8) if quick else read_record(record))
         except UserError:
             return np.zeros(_SIDE**2, np.float32)
 
@@ -57,7 +57,7 @@ def near_copies(records: Sequence[Record], groups: np.ndarray) -> list[tuple[int
         best = table.argmax(1)
         better = table.max(1) > likeness[rows]
         partner[rows[better]], likeness[rows[better]] = columns[best[better]], table.max(1)[better]
-    return [(index, partner[index]) for index in np.flatnonzero(likeness >= NEAR_COPY).tolist()]
+    return [(index, partner[index]) for index in np.flatnonzero(likeness >= ALIKE).tolist()]
 
 
 def scenes_by_look(vectors: np.ndarray) -> np.ndarray:
@@ -66,7 +66,7 @@ def scenes_by_look(vectors: np.ndarray) -> np.ndarray:
 
     scenes = np.arange(len(vectors))
     for rows, columns in _blocks(vectors):
-        first, second = np.nonzero(vectors[rows] @ vectors[columns].T >= SAME_SCENE)
+        first, second = np.nonzero(vectors[rows] @ vectors[columns].T >= ALIKE)
         links = coo_array((np.ones(len(first)), (scenes[rows[first]], scenes[columns[second]])), (len(scenes),) * 2)
         scenes = csgraph.connected_components(links, directed=False)[1][scenes]
     return scenes

@@ -2,6 +2,7 @@
 
 import pprint
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,15 @@ def load_config(name: str | Path, options: Mapping[str, Any] | None = None) -> C
     if "model" not in config:
         raise UserError(f"{path}: defines no `model`")
     return config
+
+
+@contextmanager
+def config_errors(config: Config) -> Iterator[None]:
+    """While parts are being built, an unknown name or argument is a mistake in the config."""
+    try:
+        yield
+    except (TypeError, KeyError, AssertionError) as error:
+        raise UserError(f"{config.filename}: cannot be built: {error}") from error
 
 
 def dump_config(config: Config, path: Path) -> None:

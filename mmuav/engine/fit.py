@@ -22,6 +22,8 @@ def read_data(config: Config) -> Corpus:
     """The corpus that `config.data` names. Its paths are made absolute."""
     data = config.data
     paths = [data.paths] if isinstance(data.paths, str) else data.paths
+    if not paths:
+        raise UserError(f"{config.filename} names no dataset. Pass --data.")
     try:
         data.paths = [str(locate_data(path)) for path in paths]
     except UserError as error:

@@ -66,7 +66,7 @@ class TrainLoop(BaseLoop):
         rank, world = dist.get_dist_info()
         if self.batch_size < world:
             raise UserError(f"The global batch of {self.batch_size} is too small for {world} processes")
-        if min(max_epochs, val_interval, 1 if max_iters is None else max_iters) < 1 or not (minutes or 1) > 0:
+        if min(max_epochs, val_interval, 1 if max_iters is None else max_iters) < 1 or not (minutes is None or minutes > 0):
             raise UserError("Epochs, steps, minutes and the validation interval must be above zero")
         self.slots = range(self.batch_size * rank // world, self.batch_size * (rank + 1) // world)
         self.epoch_iters = math.ceil(len(self.dataset) / self.batch_size)

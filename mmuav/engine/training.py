@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from mmengine.config import Config
 
 from mmuav import checkpoints
 from mmuav.engine import machine
-from mmuav.engine.config import load_config
+from mmuav.engine.config import config_errors, load_config
 from mmuav.engine.fit import fit_for_training, read_data
 from mmuav.engine.runner import Runner, join_processes
 from mmuav.engine.work_dir import claim, unused_work_dir
@@ -96,15 +96,32 @@ def train(
     _apply_flags(config, amp, scale_rate)
     # Only a run's own checkpoint, or none at all, entitles it to a directory that holds checkpoints.
     own = bool(resume) and (latest is None or latest.resolve().parent == work_dir.resolve())
-    with contextlib.ExitStack() as stack:
-        if dist.is_main_process():
-            stack.callback(claim(work_dir, own and (bool(latest) or _stopped_before_last(work_dir))).release)
-        runner = Runner.from_cfg(config)
-        runner.corpus, runner.started = corpus, started
-        for note in [*notes, f"Writing to {work_dir}"]:
-            runner.logger.info(note)
+    with _claimed(work_dir, own and (bool(latest) or _stopped_before_last(work_dir))):
+        with config_errors(config):
+            runner = Runner.from_cfg(config)
+            runner.corpus, runner.started = corpus, started
+            for note in [*notes, f"Writing to {work_dir}"]:
+                runner.logger.info(note)
+            runner.optim_wrapper = runner.build_optim_wrapper(runner.optim_wrapper)
+            runner.logger.info(f"{len(runner.train_dataloader):,} steps an epoch, on {runner.world_size} process(es)")
         runner.train()
     return runner
+
+
+@contextlib.contextmanager
+def _claimed(work_dir: Path, resume: bool) -> Iterator[None]:
+    """The first rank holds the directory. If it cannot, every rank stops, not only that one."""
+    with contextlib.ExitStack() as stack:
+        refusal = [""]
+        try:
+            if dist.is_main_process():
+                stack.callback(claim(work_dir, resume).release)
+        except UserError as error:
+            refusal = [str(error)]
+        dist.broadcast_object_list(refusal)
+        if refusal[0]:
+            raise UserError(refusal[0])
+        yield
 
 
 def _stopped_before_last(work_dir: Path) -> bool:

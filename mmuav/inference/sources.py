@@ -36,7 +36,8 @@ class Source:
         scheme, separator, rest = self.address.partition("://")
         if self.kind != "live" or not separator:
             return self.address
-        return f"{scheme}://" + re.sub(r"(?i)(pass(word)?|pwd)=[^&/;]*", "", rest.rpartition("@")[2].partition("?")[0])
+        rest = re.sub(r"(?i)(pass(word)?|pwd)=[^&/;]*", "", rest)
+        return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
 
 
 @dataclass

@@ -10,7 +10,7 @@ from mmengine.model import BaseModel
 from torch import Tensor, nn
 
 from mmuav.geometry.framing import PAD_VALUE
-from mmuav.models.samples import instances_from
+from mmuav.models.samples import above, instances_from
 from mmuav.registry import MODELS
 
 Maps = Sequence[Tensor]
@@ -85,7 +85,7 @@ class UAVDetector(BaseModel):
                 sides = torch.maximum(boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1])
                 scores = scores * (sides > 0.8 * self.largest * before).to(scores.dtype)
             found.append((boxes, scores, labels))
-        return tuple(torch.cat(parts) for parts in zip(*found))
+        return above([torch.cat(parts) for parts in zip(*found)], score_thr)
 
     def predict(self, images: Tensor, samples: Sequence[Any], rescale: bool = True) -> Sequence[Any]:
         views, settings = self.scan(images), self.bbox_head.settings

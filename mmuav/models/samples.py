@@ -13,7 +13,7 @@ from mmuav.datasets.records import IGNORED
 from mmuav.geometry.detections import Detections, merge
 from mmuav.geometry.framing import to_source
 
-__all__ = ["IGNORED", "TestSettings", "instances_from", "targets_from"]
+__all__ = ["IGNORED", "TestSettings", "above", "instances_from", "targets_from"]
 
 
 @dataclass
@@ -43,6 +43,11 @@ def targets_from(samples: Any) -> Tensor:
                 labels = instances.labels if key == "gt_instances" else boxes.new_full((len(boxes),), IGNORED)
                 rows.append(torch.cat([torch.full_like(boxes[:, :1], image), labels[:, None].float(), boxes], 1))
     return torch.cat(rows) if rows else torch.zeros(0, 6)
+
+
+def above(candidates: Sequence[Tensor], score_thr: Tensor | float) -> tuple[Tensor, ...]:
+    kept = (candidates[1] > score_thr).nonzero()[:, 0]
+    return tuple(column[kept] for column in candidates)
 
 
 def instances_from(candidates: Sequence[Tensor], settings: TestSettings, meta: dict, rescale: bool) -> InstanceData:

@@ -13,7 +13,7 @@ optim_wrapper = dict(
     type="mmuav.MixedOptimWrapper",
     constructor="mmuav.DecayGroupsConstructor",
     precision="auto",
-    max_norm=500.0,
+    max_norm=50.0,
     optimizer=dict(type="mmuav.Muon", lr=0.01, weight_decay=0.05),
 )
 default_hooks = dict(param_scheduler=dict(type="mmuav.ScheduleHook", shape="linear", warmup_epochs=0, warmup_iters=40))

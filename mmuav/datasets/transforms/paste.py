@@ -33,7 +33,9 @@ def cut_out(image: np.ndarray, box: np.ndarray, label: int) -> Cutout | None:
     ring[2:-2, 2:-2] = False
     background = basis @ np.linalg.lstsq(basis[ring], patch[ring], rcond=None)[0]
     difference = np.abs(patch - background).mean(2)
-    contrast, roughness = np.percentile(difference[~ring], 98), np.percentile(difference[ring], 90)
+    # A loose box may be nearly all sky, so the contrast is that of its few strongest pixels.
+    contrast = np.sort(difference[~ring])[-max(difference.size // 100, 4)]
+    roughness = np.percentile(difference[ring], 90)
     if contrast < _VISIBLE or roughness > _PLAIN * contrast:
         return None
     opacity = np.clip((difference - roughness) / (0.7 * contrast), 0, 1)[:, :, None] * ~ring[:, :, None]

@@ -20,6 +20,6 @@ class MiningHook(Hook):
         if worst is None:
             return
         loop, worst = runner.train_loop, worst.cpu().numpy()
-        hard = worst[:, 0] > self.min_score
-        spots = loop.dataset.spots_of(data_batch["origins"].numpy()[hard], worst[hard, 1:])
+        hardest = worst[(-worst[:, 0]).argsort(kind="stable")]
+        spots = loop.dataset.spots_of(data_batch["origins"].numpy(), hardest[hardest[:, 0] > self.min_score, 1:])
         loop.state.hard_spots = [*loop.state.hard_spots, *spots.tolist()][-self.memory :]

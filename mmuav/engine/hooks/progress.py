@@ -31,9 +31,11 @@ class ProgressHook(Hook):
         self._drawn = time.time()
 
     def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+        summed = hasattr(getattr(runner.plain_model, "bbox_head", None), "false_alarms")  # our heads sum over images
+        images = len(data_batch["inputs"]) * runner.world_size if summed else 1
         for name, value in outputs.items():
             if "loss" in name:
-                self._losses[name].append(float(value.detach()))
+                self._losses[name].append(float(value.detach()) / images)
 
     def after_train_step(self, runner: Any) -> None:
         loop, now = runner.train_loop, time.time()
@@ -41,9 +43,7 @@ class ProgressHook(Hook):
         if now - self._logged < self.seconds and self._first and state.progress < 1:
             return
         rate = len(self._losses["loss"]) * loop.batch_size / (now - self._logged)
-        # Our heads sum over the batch.
-        images = loop.batch_size if hasattr(getattr(runner.plain_model, "bbox_head", None), "false_alarms") else 1
-        losses = {name: float(np.mean(values)) / images for name, values in self._losses.items()}
+        losses = {name: float(np.mean(values)) for name, values in self._losses.items()}
         learning_rate = runner.optim_wrapper.param_groups[0]["lr"]
         self._record(runner, dict(**losses, lr=learning_rate, images_per_second=rate))
         left = "?"

@@ -44,14 +44,15 @@ class TaskAlignedAssigner:
         """The (box, point) pairs worth scoring, for `boxes` [N, 4] in `images` [N]. Empty for no boxes."""
         centre = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2
         half = (boxes[:, None, 2:] - boxes[:, None, :2]) / 2
-        if not self.reach:
-            half = half.clamp(min=self.min_side / 2)
-        else:
-            reach = self.reach * grid.strides[:, None]
-            reach[-1] = torch.inf
-            # More than a cell of the finest level, so that no box falls between its points.
-            half = torch.minimum(half.clamp(min=max(self.min_side, float(grid.strides[0]) + 1) / 2), reach - half)
-        return grid.within(images, centre - half, centre + half)
+        looking = half.clamp(min=self.min_side / 2)
+        if self.reach:
+            strides = grid.strides[:, None]
+            slack = self.reach * strides - half
+            slack[:, -1] = torch.inf
+            # On the finest level that reaches a box, look across more than a cell, so as not to fall between points.
+            finest = (slack.amin(2, keepdim=True) > strides / 2).cumsum(1) == 1
+            looking = torch.minimum(torch.maximum(looking, finest * (strides + 1) / 2), slack)
+        return grid.within(images, centre - looking, centre + looking)
 
     def select(
         self, owners: Tensor, points: Tensor, scores: Tensor, overlaps: Tensor, distances: Tensor

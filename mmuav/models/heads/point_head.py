@@ -15,8 +15,10 @@ from mmuav.errors import UserError
 from mmuav.models.assigners.grid import Grid, cell_centres
 from mmuav.models.ciou import complete_iou
 from mmuav.models.heads.patches import rows_of
-from mmuav.models.samples import IGNORED, TestSettings, instances_from, targets_from
+from mmuav.models.samples import IGNORED, TestSettings, above, instances_from, targets_from
 from mmuav.registry import TASK_UTILS
+
+_FALSE_ALARMS = 64  # kept from each batch, for mining
 
 
 class PointHead(BaseModule):
@@ -33,6 +35,7 @@ class PointHead(BaseModule):
         strides: Sequence[int],
         assigner: dict | None = None,
         loss_weights: Sequence[float] = (0.5, 7.5, 1.5),
+        background_weight: float = 1.0,
         train_cfg: dict | None = None,
         test_cfg: dict | None = None,
         init_cfg: dict | None = None,
@@ -41,6 +44,7 @@ class PointHead(BaseModule):
         self.num_classes, self.strides, self.loss_weights = num_classes, list(strides), loss_weights
         self.assigner = TASK_UTILS.build({"type": "mmuav.TaskAlignedAssigner", **(assigner or {})})
         self.settings = TestSettings.from_config(test_cfg)
+        self.background_weight = background_weight
         self.class_branches = nn.ModuleList()
         self.false_alarms: Tensor | None = None
 
@@ -84,20 +88,22 @@ class PointHead(BaseModule):
     def candidates(
         self, levels: Sequence[Tensor], logits: Sequence[Tensor], score_thr: Tensor | float
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Boxes, scores and labels of one image's points above `score_thr`: the best `nms_pre` of them at most."""
+        """Boxes, scores and labels of one image's points above `score_thr`: the best `nms_pre` of them at most.
+
+        A few more come with them, whatever their scores: `above` drops those.
+        """
         best = [level.float().flatten(2)[0].max(0) for level in logits]
         scores, labels = torch.cat([b.values for b in best]).sigmoid(), torch.cat([b.indices for b in best])
-        points = (scores > score_thr).nonzero()[:, 0]
-        kept = torch._shape_as_tensor(points)[0].clamp(max=self.settings.nms_pre)
-        points = points[scores[points].topk(kept).indices]
-        start: Any = 0
-        cells, by_level = [], []
-        for level in levels:
-            end = start + level.shape[2] * level.shape[3]
-            by_level.append(points[((points >= start) & (points < end)).nonzero()[:, 0]])
-            cells.append(by_level[-1] - start)
-            start = end
-        raw, centres, strides = self.predict_at(levels, cells)
+        sizes = [torch._shape_as_tensor(b.values)[0] for b in best]
+        starts = torch.stack([sum(sizes[:index], sizes[0] * 0) for index in range(len(sizes))]).to(scores.device)
+        # Runtimes mishandle empty tensors, so each level's first cell always goes through, and is dropped at the end.
+        ranking = scores.index_fill(0, starts, 2.0)
+        points = (ranking > score_thr).nonzero()[:, 0]
+        kept = torch._shape_as_tensor(points)[0].clamp(max=self.settings.nms_pre + len(levels))
+        points = points[ranking[points].topk(kept).indices]
+        inside = [(points >= start) & (points < start + size) for start, size in zip(starts.unbind(), sizes)]
+        by_level = [points[mask.nonzero()[:, 0]] for mask in inside]
+        raw, centres, strides = self.predict_at(levels, [own - start for own, start in zip(by_level, starts.unbind())])
         points = torch.cat(by_level)
         return self.decode(raw) * strides + centres, scores[points], labels[points]
 
@@ -105,7 +111,7 @@ class PointHead(BaseModule):
         logits, results = self.class_logits(levels), []
         for i, sample in enumerate(samples):
             one = [[x[i : i + 1] for x in maps] for maps in (levels, logits)]
-            found = self.candidates(one[0], one[1], self.settings.score_thr)
+            found = above(self.candidates(one[0], one[1], self.settings.score_thr), self.settings.score_thr)
             results.append(instances_from(found, self.settings, sample.metainfo, rescale))
         return results
 
@@ -131,10 +137,10 @@ class PointHead(BaseModule):
                 target = torch.zeros_like(logits).index_put_((paired[chosen], labels[owners[chosen]]), weights)
                 counted = torch.ones_like(logits[:, 0])
                 counted[self._points_on(grid, regions)] = 0
-                counted[paired[chosen]] = 1
-                background = logits.amax(1).sigmoid() * counted
-                background[self._points_on(grid, objects)] = 0
-                self.false_alarms = self._worst_by_image(background, grid, levels)
+                background = counted.index_fill(0, self._points_on(grid, objects), 0)
+                counted = (counted + (self.background_weight - 1) * background).index_fill(0, paired[chosen], 1)
+                background = (background * logits.amax(1).sigmoid()).index_fill(0, paired[chosen], 0)
+                self.false_alarms = self._highest(background, grid, levels)
             wanted, slots = wanted[chosen], slots[chosen]
             sums = (
                 F.binary_cross_entropy_with_logits(logits, target, counted[:, None], reduction="sum"),
@@ -151,14 +157,14 @@ class PointHead(BaseModule):
         margin = grid.strides[:, None] / 2
         return grid.within(targets[:, 0].long(), targets[:, None, 2:4] - margin, targets[:, None, 4:] + margin)[1]
 
-    def _worst_by_image(self, scores: Tensor, grid: Grid, levels: Sequence[Tensor]) -> Tensor:
-        """[B, 3]: each image's highest score, and its x and y."""
-        worst = []
-        for part, level, stride in zip(scores.tensor_split(grid.ends[:-1].tolist()), levels, self.strides):
-            score, cell = part.view(len(level), -1).max(1)
-            worst.append(torch.cat([score[:, None], cell_centres(level, cell, stride)], 1))
-        stacked = torch.stack(worst)
-        return stacked[stacked[:, :, 0].argmax(0), torch.arange(stacked.shape[1], device=stacked.device)]
+    def _highest(self, scores: Tensor, grid: Grid, levels: Sequence[Tensor]) -> Tensor:
+        """[N, 4]: the score, image, x and y of the points that score highest."""
+        points = scores.topk(min(_FALSE_ALARMS, len(scores)), sorted=False).indices.sort().values
+        places = [
+            torch.cat([(cells // level[0, 0].numel())[:, None], cell_centres(level, cells, stride)], 1)
+            for cells, level, stride in zip(grid.split(points), levels, self.strides)
+        ]
+        return torch.cat([scores[points, None], torch.cat(places)], 1)
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
         # Upstream loaders only log a mismatch, and would leave the class layer random.

@@ -1,0 +1,1 @@
+_base_ = ["../_base_/models/rsb_yolov11.py", "../_base_/datasets/any.py", "../_base_/schedules/fast.py"]

@@ -1,0 +1,7 @@
+train: images/train
+val: images/val
+names:
+- airplane
+- bird
+- drone
+- helicopter

@@ -1,0 +1,112 @@
+import pytest
+import torch
+from helpers import CLASSES, ROOT, put, sky, write
+from mmengine.config import Config
+from mmengine.registry import DefaultScope
+from mmengine.structures import InstanceData
+
+import mmuav
+from mmuav.errors import UserError
+from mmuav.models.layers import CSA, ResCBAM
+
+mmuav.register_all_modules()
+pytestmark = pytest.mark.xdist_group("upstream")
+
+
+def one_step(model):
+    from mmdet.structures import DetDataSample
+
+    shapes = dict.fromkeys(("img_shape", "pad_shape", "ori_shape", "batch_input_shape"), (128, 128))
+    sample = DetDataSample(metainfo=dict(scale_factor=(1, 1), **shapes))
+    sample.gt_instances = InstanceData(bboxes=torch.tensor([[20.0, 20, 70, 80]]), labels=torch.tensor([0]))
+    images = torch.rand(2, 3, 128, 128)
+    model.parse_losses(model(images, [sample, sample], "loss"))[0].backward()
+    with torch.no_grad():
+        return model.eval()(images[:1], [sample], "predict")[0].pred_instances
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["C3k2", "C3k", "SPPF", "C2PSA", "CBAM", "ResCBAM", "CSA", "RVB", "C3k2RVB", "C3k2RC"],
+)
+def test_blocks_build_from_mmdets_registry(name):
+    from mmdet.registry import MODELS
+
+    assert MODELS.build(dict(type=f"mmuav.{name}", in_channels=64))(torch.rand(2, 64, 8, 8)).shape == (2, 64, 8, 8)
+
+
+def test_plugins_and_neck_in_a_stock_detector(tmp_path):
+    from mmdet.registry import MODELS
+
+    example = (ROOT / "docs" / "extending.md").read_text().split("```python")[1].split("```")[0]
+    with DefaultScope.overwrite_default_scope("mmdet"):
+        model = MODELS.build(Config.fromfile(write(tmp_path / "retinanet.py", example)).model)
+    one_step(model)
+    ours = [module for module in model.backbone.modules() if isinstance(module, CSA | ResCBAM)]
+    assert {type(module) for module in ours} == {CSA, ResCBAM}
+    assert all(weight.grad is not None for module in (*ours, model.neck) for weight in module.parameters())
+
+
+def test_plugin_in_an_mmyolo_backbone():
+    from mmyolo.registry import MODELS
+
+    plugins = [dict(cfg=dict(type="mmuav.ResCBAM"), stages=(False, True, True, False))]
+    backbone = MODELS.build(
+        dict(type="mmyolo.YOLOv8CSPDarknet", widen_factor=0.25, deepen_factor=0.33, plugins=plugins)
+    )
+    assert sum(isinstance(module, ResCBAM) for module in backbone.modules()) == 2
+    assert len(backbone(torch.rand(2, 3, 64, 64))) == 3
+
+
+def test_backbone_neck_and_head_in_a_stock_detector():
+    from mmdet.registry import MODELS
+
+    config = Config(
+        dict(
+            type="mmyolo.YOLODetector",
+            backbone=dict(type="mmuav.YOLOv11Backbone"),
+            neck=dict(type="mmuav.YOLOv11PAN", in_channels=[128, 128, 256]),
+            bbox_head=dict(type="mmuav.YOLOv11Head", num_classes=2, in_channels=[64, 128, 256], strides=[8, 16, 32]),
+            test_cfg=dict(score_thr=0.0, max_per_img=7),
+        )
+    )
+    assert one_step(MODELS.build(config.to_dict())).bboxes.shape == (7, 4)
+
+
+def test_an_operator_without_a_stand_in_is_named():
+    from mmcv.ops import box_iou_rotated, nms
+
+    assert nms(torch.tensor([[0.0, 0, 9, 9], [1, 1, 9, 9]]), torch.tensor([0.5, 0.9]), 0.5)[1].tolist() == [1]
+    with pytest.raises(NotImplementedError, match="box_iou_rotated"):
+        box_iou_rotated(torch.rand(1, 5), torch.rand(1, 5))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_inheriting_and_init_detector(tmp_path):
+    from mmdet.apis import init_detector
+
+    path = write(tmp_path / "mine.py", '_base_ = "mmuav::rsb_yolov11.py"\nmodel = dict(bbox_head=dict(num_classes=5))')
+    assert init_detector(str(path), device="cpu").bbox_head.num_classes == 5
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_mmdets_inference_gives_the_detectors_boxes(trained, tmp_path):
+    from mmdet.apis import DetInferencer, inference_detector, init_detector
+
+    image = put(sky(300, 200), [100, 80, 120, 96], 1)
+    expected, files = mmuav.Detector(trained)(image), (str(trained / "config.py"), str(trained / "best.pth"))
+    model = init_detector(*files, device="cpu")
+    assert model.dataset_meta["classes"] == CLASSES
+    for source in (image, str(write(tmp_path / "a.png", image))):
+        found = inference_detector(model, source).pred_instances
+        assert found.bboxes[0].tolist() == pytest.approx(expected.boxes[0].tolist(), abs=0.01)
+    predictions = DetInferencer(*files, device="cpu", show_progress=False)(image, out_dir="drawn")["predictions"][0]
+    assert predictions["bboxes"][0] == pytest.approx(expected.boxes[0].tolist(), abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_another_class_count_raises_in_upstreams_loader(trained):
+    from mmdet.apis import init_detector
+
+    with pytest.raises(UserError, match="checkpoint has 2 classes and the config has 1"):
+        init_detector(str(ROOT / "configs/kestrel/kestrel_n.py"), str(trained / "best.pth"), device="cpu")

@@ -1,0 +1,106 @@
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from helpers import CLASSES, ROOT, mmuav, put, random_checkpoint, refusal, sky, tool, write
+
+from mmuav import Detector
+from mmuav.deploy import to_onnx
+
+DRONE = [1500, 700, 1508, 708]
+
+
+def test_a_stock_runtime_needs_only_the_frame(exported):
+    proto = onnx.load(exported)
+    assert {node.domain for node in proto.graph.node} == {""}
+    assert json.loads(proto.metadata_props[0].value)["classes"] == CLASSES
+    session = onnxruntime.InferenceSession(exported)
+    assert [entry.name for entry in session.get_inputs()] == ["images"]
+    boxes, scores, _ = session.run(None, dict(images=put(sky(96, 320), [40, 200, 56, 216])[None]))
+    assert boxes[scores.argmax()] == pytest.approx([40, 200, 56, 216], abs=2)
+
+
+@pytest.mark.parametrize("route", ["onnxruntime", "openvino", "folder"])
+def test_a_tiny_drone_in_1080p_is_where_pytorch_puts_it(trained, exported, route):
+    options = dict(model=exported, backend=route)
+    if route != "onnxruntime":
+        pytest.importorskip("openvino")
+    if route == "folder":
+        mmuav("export", trained, "--format", "openvino", "--out", "model")
+        options = dict(model="model")
+    frame, detector = put(sky(1920, 1080), DRONE), Detector(size=0, **options)
+    expected, found = Detector(trained, size=0)(frame), detector(frame)
+    assert np.abs(found.boxes - expected.boxes).max() < 0.5 and expected.boxes[0] == pytest.approx(DRONE, abs=2)
+    assert len(detector(sky(200, 90))) == 0 and np.array_equal(detector(frame).boxes, found.boxes)
+    loose, unmerged = (Detector(score_thr=0.01, iou_thr=iou, **options)(frame) for iou in (0.3, 1.0))
+    assert len(unmerged) > len(loose) > 0 == len(Detector(score_thr=1, **options)(frame))
+
+
+@pytest.mark.parametrize("name", ["rsb_yolov11", "rescbam_yolov11"])
+def test_the_papers_models_export_folded(tmp_path, name):
+    mmuav("export", random_checkpoint(name, tmp_path / "model.pth"), "--out", "model.onnx")
+    assert "BatchNormalization" not in {node.op_type for node in onnx.load("model.onnx").graph.node}
+
+
+def test_a_wrong_export_is_not_put_in_place(trained, tmp_path, monkeypatch):
+    def shifted(model, trace=to_onnx.trace):
+        proto = trace(model)
+        stem = next(tensor for tensor in proto.graph.initializer if tensor.name.endswith("stem.conv.weight"))
+        stem.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(stem)[:, ::-1].copy(), stem.name))
+        return proto
+
+    monkeypatch.setattr(to_onnx, "trace", shifted)
+    assert "differs from PyTorch" in refusal("export", trained, "--out", write(tmp_path / "model.onnx", "older"))
+    assert os.listdir() == ["model.onnx"] and (tmp_path / "model.onnx").read_text() == "older"
+    assert "folder of its own" in refusal("export", trained, "--format", "openvino", "--out", trained)
+
+
+@pytest.mark.parametrize(("format", "out"), [("onnx", "int8.onnx"), ("openvino", "int8")])
+def test_int8_keeps_scores(trained, data, capsys, format, out):
+    pytest.importorskip("openvino" if format == "openvino" else "onnxruntime")
+    mmuav("export", trained, "--format", format, "--int8", "--data", data, "--out", out)
+    assert "fp32: AP50" in (printed := capsys.readouterr().out) and "INT8: AP50" in printed
+    with open(out if format == "onnx" else f"{out}/model.xml", "rb") as stream:
+        assert b"Quantize" in stream.read()
+    frame = put(sky(640, 480), [500, 300, 520, 316])
+    found, expected = Detector(out)(frame), Detector(trained)(frame)
+    assert found.scores[0] == pytest.approx(expected.scores[0], abs=0.1)
+    assert found.boxes[0] == pytest.approx(expected.boxes[0], abs=1)
+
+
+def test_an_export_runs_without_torch_or_telemetry(exported, tmp_path):
+    code = "import sys; from mmuav.cli.main import main; main(); assert not any(map(sys.modules.get, ['torch', 'openvino_telemetry']))"
+    image = write(tmp_path / "a.png", sky(64, 64))
+    subprocess.run([sys.executable, "-c", code, "detect", image, "--model", exported], check=True)
+
+
+@pytest.mark.xdist_group("upstream")
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("rsb_yolov11", "onnxruntime_dynamic"),
+        ("rescbam_yolov11", "onnxruntime_static"),
+        ("kestrel_n", "openvino_dynamic"),
+        ("kestrel_n", "tensorrt_static"),
+    ],
+)
+def test_mmdeploy_gives_pytorchs_boxes(trained, tmp_path, name, target):
+    pytest.importorskip("mmdeploy")
+    checkpoint = trained / "best.pth" if name == "kestrel_n" else random_checkpoint(name, tmp_path / "model.pth")
+    image = write(tmp_path / "a.png", put(sky(640, 384), [300, 200, 316, 216]))
+    tool("deploy.py", ROOT / f"configs/deploy/{target}.py", name, checkpoint, image, "--work-dir", "out")
+    nodes = onnx.load("out/end2end.onnx").graph.node
+    assert {node.domain for node in nodes} == {""} and "BatchNormalization" not in {node.op_type for node in nodes}
+    assert os.path.exists("out/end2end.xml") == ("openvino" in target)
+    # Another image than the traced one, and for a dynamic export another size.
+    frame = put(sky(*((640, 640) if "static" in target else (416, 640)), seed=3), [100, 400, 120, 420])
+    inputs = dict(input=frame[None, :, :, ::-1].transpose(0, 3, 1, 2).astype(np.float32) / 255)
+    dets, labels = onnxruntime.InferenceSession("out/end2end.onnx").run(None, inputs)
+    expected = Detector(checkpoint, score_thr=0.001)(frame)
+    assert dets[0, 0, :4].clip(0, [frame.shape[1], 640] * 2) == pytest.approx(expected.boxes[0], abs=0.05)
+    assert (dets[0, 0, 4], labels[0, 0]) == pytest.approx((expected.scores[0], expected.labels[0]), abs=1e-4)

@@ -1,0 +1,32 @@
+import copy
+
+import pytest
+import torch
+from helpers import unsettle
+
+from mmuav.engine.cpu_training import speed_up
+from mmuav.engine.muon import orthogonalise
+from mmuav.models.layers import CSA, Conv
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda: Conv(32, 64, 3), lambda: Conv(32, 256, 3, 2), lambda: Conv(32, 64, act=torch.nn.GELU), lambda: CSA(32)],
+)
+def test_the_arithmetic_is_unchanged(make):
+    plain, results = unsettle(make()).to(memory_format=torch.channels_last), []
+    x = torch.randn(3, 32, 67, 70).contiguous(memory_format=torch.channels_last)
+    for module in (speed_up(copy.deepcopy(plain)), plain):
+        torch.manual_seed(1)
+        output = module(source := x.clone().requires_grad_())
+        output.backward(torch.randn(output.shape))
+        results.append([output, source.grad, *(weight.grad for weight in module.parameters()), *module.buffers()])
+    for fast, expected in zip(*results, strict=True):
+        assert (fast - expected).abs().max() <= 1e-4 * expected.abs().max()
+
+
+@pytest.mark.parametrize("shape", [(16, 90), (90, 16)])
+def test_muon_evens_out_singular_values(shape):
+    torch.manual_seed(0)
+    values = torch.linalg.svdvals(orthogonalise(torch.randn(shape) * torch.logspace(0, 1, shape[1])))
+    assert values.min() > 0.6 and values.max() < 1.25
