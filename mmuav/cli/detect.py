@@ -51,12 +51,11 @@ def run(args: argparse.Namespace) -> None:
         pipeline = Pipeline(detector, outputs, dict(confirm=args.confirm) if args.track else None)
         with deferred_signals(pipeline.stop.set) as signals:
             summary = pipeline.run(sources, notify)
-    print(
-        f"{summary.detections} detections in {summary.frames} frames"
-        + (f", {summary.alerts} alerts" if args.track else "")
-        + (f", {summary.dropped} live frames dropped" if any(source.kind == "live" for source in sources) else "")
-        + f", {summary.frames / (time.perf_counter() - began):.1f} frames/s on {detector.backend.name}. Wrote {args.out}"
-    )
+    counts = [f"{summary.detections} detections in {summary.frames} frames"]
+    counts += [f"{summary.alerts} alerts"] if args.track else []
+    counts += [f"{summary.dropped} frames dropped"] if any(source.kind == "live" for source in sources) else []
+    rate = summary.frames / (time.perf_counter() - began)
+    print(f"{', '.join(counts)}; {rate:.1f} frames/s on {detector.backend.name}. Wrote {args.out}")
     if signals:
         raise Interrupted(signals[0])
     if summary.failures:

@@ -74,7 +74,5 @@ def run(args: argparse.Namespace) -> None:
     for name, row in [("all", metrics), *metrics["per_class"].items()]:
         figures = ("n/a" if row[column] is None else f"{row[column]:.3f}" for column in columns[1:])
         print(f"{name:16}{row['boxes']:>10}" + "".join(f"{figure:>10}" for figure in figures))
-    print(
-        f"AP by the {args.protocol} protocol; the rest at IoU 0.5 and the best threshold, {metrics['best_score_thr']:.3f}."
-    )
+    print(f"AP by the {args.protocol} protocol; the rest at IoU 0.5 and score {metrics['best_score_thr']:.3f}.")
     print(f"Report: {args.out / 'report.html'}")

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 import torch
+import torchvision  # noqa: F401 - its NMS runs inside the trace, where it could not be imported
 
 
 @contextmanager

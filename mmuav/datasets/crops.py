@@ -164,7 +164,7 @@ class CropDataset(TrainingDataset):
         return seen[area(seen) > 0], np.where(usable, labels, IGNORED)[area(seen) > 0]
 
     def __getitem__(self, ticket: Ticket) -> dict[str, Any]:
-        """Crops are laid side by side in sheets. Alone, most of a crop's cells would see padding, as few in a frame do."""
+        """Crops are laid side by side in sheets. Alone, most of their cells would see padding, unlike a frame's."""
         batch, crop = super().__getitem__(ticket), self.plan.crop
         count = math.gcd(len(ticket.slots), self.sheet)
         rows = max(divisor for divisor in range(1, math.isqrt(count) + 1) if count % divisor == 0)

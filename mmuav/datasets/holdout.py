@@ -22,7 +22,7 @@ def hold_out(records: list[Record], seed: int) -> tuple[list[Record], list[Recor
     holders = np.bincount([label for labels in classes.values() for label in labels] or [0])
     names = list(scenes)
     shuffled = [names[index] for index in np.random.default_rng(seed).permutation(len(names))]
-    wanted, held, count = SHARE * len(records), set(), 0
+    wanted, held, count = SHARE * len(records), set[str | None](), 0
     # Scenes that would overshoot come last, smallest first, and are taken only if val would be empty.
     for scene in sorted(shuffled, key=lambda name: max(len(scenes[name]), 1.5 * wanted)):
         size, labels = len(scenes[scene]), list(classes[scene])

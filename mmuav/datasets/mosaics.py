@@ -40,7 +40,7 @@ class MosaicDataset(TrainingDataset):
         self,
         framing: dict,
         mosaic: float = 1.0,
-        scale: Sequence[float] = (0.5, 1.5),
+        scale: tuple[float, float] = (0.5, 1.5),
         translate: float = 0.1,
         degrees: float = 0.0,
         hsv: Sequence[float] = (0.015, 0.7, 0.4),

@@ -90,4 +90,4 @@ class FrameCache:
 
     def boxes(self, index: int) -> np.ndarray:
         record, (width, height) = self.records[index], self.sizes[index]
-        return record.boxes * np.float32([width / record.width, height / record.height] * 2)
+        return record.boxes * np.array([width / record.width, height / record.height] * 2, np.float32)

@@ -31,12 +31,10 @@ _FLOAT_SHARES = (0.0, 0.15, 0.4, 0.7)  # tried in turn until the loss is small e
 def _check_target(out: Path, format: str) -> None:
     if format == "onnx" and (out.suffix != ".onnx" or out.is_dir()):
         raise UserError(f"{out}: an ONNX export is a file whose name ends in .onnx")
-    own = (OPENVINO_FILE, Path(OPENVINO_FILE).with_suffix(".bin").name)
-    if format == "openvino" and out.suffix != ".xml":
-        if out.suffix in (".onnx", ".pth") or (
-            out.exists() and (out.is_file() or {p.name for p in out.iterdir()} - {*own})
-        ):
-            raise UserError(f"{out}: an OpenVINO export needs a folder of its own, or a file name that ends in .xml")
+    own = {OPENVINO_FILE, Path(OPENVINO_FILE).with_suffix(".bin").name}
+    taken = out.is_file() or (out.is_dir() and {path.name for path in out.iterdir()} - own)
+    if format == "openvino" and out.suffix != ".xml" and (taken or out.suffix in (".onnx", ".pth")):
+        raise UserError(f"{out}: an OpenVINO export needs a folder of its own, or a file name that ends in .xml")
 
 
 def _spread(records: list, count: int) -> list:

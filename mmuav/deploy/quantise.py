@@ -37,7 +37,7 @@ def _chosen(proto: onnx.ModelProto, float_share: float) -> set[str]:
 
 
 def _inputs(frame: np.ndarray) -> dict[str, np.ndarray]:
-    return {FRAMES: frame[None], THRESHOLD: np.float32([0.05])}
+    return {FRAMES: frame[None], THRESHOLD: np.array([0.05], np.float32)}
 
 
 def quantise_openvino(model: Any, proto: onnx.ModelProto, frames: Sequence[np.ndarray], float_share: float) -> Any:
@@ -54,9 +54,7 @@ def quantise_openvino(model: Any, proto: onnx.ModelProto, frames: Sequence[np.nd
         preset=nncf.QuantizationPreset.MIXED,
         ignored_scope=nncf.IgnoredScope(names=names, types=["MatMul", "Gather"], validate=False),
         # Processors without VNNI saturate on 8-bit weights.
-        advanced_parameters=nncf.AdvancedQuantizationParameters(
-            overflow_fix=nncf.OverflowFix.ENABLE, disable_bias_correction=True
-        ),
+        advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
     )
 
 

@@ -33,6 +33,6 @@ def trace(model: Deployed) -> onnx.ModelProto:
 def finish(proto: onnx.ModelProto, card: ModelCard, score_thr: float = 0.25) -> onnx.ModelProto:
     """Add the card, and a default for the threshold, so that a caller may feed frames alone."""
     onnx.helper.set_model_props(proto, {METADATA_KEY: card.to_json()})
-    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([score_thr]), THRESHOLD))
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.array([score_thr], np.float32), THRESHOLD))
     onnx.checker.check_model(proto)
     return proto

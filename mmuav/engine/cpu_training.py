@@ -117,7 +117,7 @@ def _single_output_forward(self: nn.Conv2d, x: Tensor) -> Tensor:
 def speed_up(model: nn.Module) -> nn.Module:
     for module in model.modules():
         if type(module) is Conv:
-            module.forward = MethodType(_conv_forward, module)
+            module.forward = MethodType(_conv_forward, module)  # type: ignore[method-assign]
         elif isinstance(module, CSA):
             module.spatial.forward = MethodType(_single_output_forward, module.spatial)
     return model

@@ -32,7 +32,7 @@ class Muon(torch.optim.AdamW):
         super().__init__(params, lr, betas=(momentum, 0.99), weight_decay=weight_decay, foreach=True)
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+    def step(self, closure: Any = None) -> None:
         for group in self.param_groups:
             momentum, rate = group["betas"][0], group["lr"]
             for weight in group["params"]:

@@ -42,6 +42,7 @@ class Runner(runner.Runner):
     corpus: Corpus | None = None
     averaged: nn.Module | None = None
     started: float
+    _has_loaded: bool
 
     def setup_env(self, env_cfg: dict) -> None:
         self.started = time.time()
@@ -67,7 +68,7 @@ class Runner(runner.Runner):
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
         if self.cfg.model.type.startswith("mmuav."):
-            model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            model = model.to(memory_format=torch.channels_last)
         if torch.cuda.is_available():
             return super().wrap_model(model_wrapper_cfg, model)
         model = speed_up(revert_sync_batchnorm(model))  # SyncBN has no CPU kernel

@@ -66,7 +66,9 @@ class TrainLoop(BaseLoop):
         rank, world = dist.get_dist_info()
         if self.batch_size < world:
             raise UserError(f"The global batch of {self.batch_size} is too small for {world} processes")
-        if min(max_epochs, val_interval, 1 if max_iters is None else max_iters) < 1 or not (minutes is None or minutes > 0):
+        if min(max_epochs, val_interval, 1 if max_iters is None else max_iters) < 1 or not (
+            minutes is None or minutes > 0
+        ):
             raise UserError("Epochs, steps, minutes and the validation interval must be above zero")
         self.slots = range(self.batch_size * rank // world, self.batch_size * (rank + 1) // world)
         self.epoch_iters = math.ceil(len(self.dataset) / self.batch_size)
@@ -128,7 +130,9 @@ class TrainLoop(BaseLoop):
 
     def _train(self, batches: Iterator[dict]) -> None:
         runner, state = self.runner, self.state
-        self._tick(0.0)
+        state.seconds = time.time() - self._origin
+        if not self.budget:
+            state.progress = state.iter / self.max_iters  # a resumed run may have a new length
         while True:
             done = state.progress >= 1 or self.stop_training
             if state.settled < state.iter and (done or state.iter % self.epoch_iters == 0):
@@ -137,29 +141,27 @@ class TrainLoop(BaseLoop):
                 break
             if state.iter % self.epoch_iters == 0:
                 runner.call_hook("before_train_epoch")
-            began = time.time()
+            self.check_signals()
             if not runner.model.training:
                 runner.model.train()
             batch, position = next(batches), dict(batch_idx=state.iter % self.epoch_iters)
             runner.call_hook("before_train_iter", data_batch=batch, **position)
             outputs = runner.model.train_step(batch, optim_wrapper=runner.optim_wrapper)
             runner.call_hook("after_train_iter", data_batch=batch, outputs=outputs, **position)
-            state.iter += 1
-            self._tick(time.time() - began)
+            self._advance()
             self._check_finite(_MAX_FAILURES)
             runner.call_hook("after_train_step")
 
-    def _tick(self, step_seconds: float) -> None:
-        """Advance the clock and the progress, the same on every rank."""
-        state = self.state
-        state.seconds = time.time() - self._origin
-        if not self.budget:
+    def _advance(self) -> None:
+        """Count a step, and move the clock and the progress on, the same on every rank."""
+        state, before = self.state, self.state.seconds
+        state.iter, state.seconds = state.iter + 1, time.time() - self._origin
+        if self.budget:
+            # The step's share of the time that was left, so that a pause slows the schedule and never skips any.
+            spent, left = state.seconds - before, self.budget - state.seconds - self._val_cost - _CLOSING_SECONDS
+            state.progress = self._agree(1 - (1 - state.progress) * (left / (left + spent) if left > spent else 0))
+        else:
             state.progress = state.iter / self.max_iters
-        elif step_seconds:
-            left = self.budget - state.seconds - self._val_cost - _CLOSING_SECONDS
-            share = 1.0 if left < step_seconds else step_seconds / (left + step_seconds)
-            state.progress = self._agree(1 - (1 - state.progress) * (1 - share))
-        self.check_signals()
 
     @staticmethod
     def _agree(value: float) -> float:
@@ -191,11 +193,10 @@ class TrainLoop(BaseLoop):
         if self.budget:
             due = not self._agree(state.val_seconds + self._val_cost > _RUNNING_VAL_SHARE * state.seconds)
         if runner.val_loop is not None and (due or done):
-            began = time.time()
             runner.val_loop.run()
-            state.val_seconds += time.time() - began
+            before, state.seconds = state.seconds, time.time() - self._origin
+            state.val_seconds += state.seconds - before
         state.settled = state.iter
-        self._tick(0.0)
         runner.call_hook("after_train_epoch")
 
     def _out_of_patience(self) -> bool:

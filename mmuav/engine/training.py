@@ -94,9 +94,9 @@ def train(
         raise UserError(f"{config.filename} has its own datasets. For --data, inherit mmuav::_base_/datasets/any.py")
     fit_to_machine(config)
     _apply_flags(config, amp, scale_rate)
-    # Only a run's own checkpoint, or none at all, entitles it to a directory that holds checkpoints.
-    own = bool(resume) and (latest is None or latest.resolve().parent == work_dir.resolve())
-    with _claimed(work_dir, own and (bool(latest) or _stopped_before_last(work_dir))):
+    # Only a run's own checkpoint entitles it to a directory that holds checkpoints.
+    own = latest is not None and latest.resolve().parent == work_dir.resolve()
+    with _claimed(work_dir, own):
         with config_errors(config):
             runner = Runner.from_cfg(config)
             runner.corpus, runner.started = corpus, started
@@ -122,8 +122,3 @@ def _claimed(work_dir: Path, resume: bool) -> Iterator[None]:
         if refusal[0]:
             raise UserError(refusal[0])
         yield
-
-
-def _stopped_before_last(work_dir: Path) -> bool:
-    """Whether a run was killed between its first best checkpoint and its first resumable one."""
-    return (work_dir / "config.py").is_file() and not (work_dir / "curves.png").is_file()

@@ -46,7 +46,7 @@ def transfer(model: Any, classes: Sequence[str], path: str | Path) -> list[str]:
         f"bbox_head.class_branches.{i}.{len(b) - 1}.{p}" for i, b in enumerate(branches) for p in ("weight", "bias")
     ):
         old = weights.pop(key, None)
-        if old is not None and shared and weights.get(key, old).shape[1:] == own[key].shape[1:]:
+        if old is not None and shared and old.shape[1:] == own[key].shape[1:]:
             weights[key] = own[key].clone()
             weights[key][list(shared)] = old[list(shared.values())].to(own[key])
 

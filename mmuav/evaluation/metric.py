@@ -39,7 +39,8 @@ class DetectionMetric(BaseMetric):
             height, width = sample["ori_shape"]
             crowd = np.arange(len(labels)) >= len(parts[0][1])
             record = Record(sample.get("img_path", ""), width, height, boxes.astype(np.float64), labels, crowd)
-            self.results.append((record, Detections(*_arrays(sample["pred_instances"], "bboxes", "scores", "labels"))))
+            boxes, scores, labels = _arrays(sample["pred_instances"], "bboxes", "scores", "labels")
+            self.results.append((record, Detections(boxes, scores, labels)))
 
     def compute_metrics(self, results: list) -> dict[str, float]:
         (records, detections), classes = zip(*results), self.dataset_meta["classes"]

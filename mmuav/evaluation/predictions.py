@@ -35,7 +35,7 @@ def predict(detector: Callable, records: Sequence[Record], done: Callable[[], An
 def read_results(path: str, records: Sequence[Record], category_ids: dict[int, int]) -> Found:
     """`image_id` is the split's own id, or a file's name without its suffix."""
     results = read_json(path)
-    results = results.get("annotations") if isinstance(results, dict) else results
+    results = results.get("annotations", results) if isinstance(results, dict) else results
     places: dict[Any, int] = {record.id: place for place, record in enumerate(records)}
     stems = {stem(record.path): place for place, record in enumerate(records)}
     places = {**stems, **places} if len(stems) == len(records) else places

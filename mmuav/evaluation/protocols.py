@@ -2,7 +2,7 @@
 
 import contextlib
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import hotcoco
@@ -38,7 +38,7 @@ class AveragePrecision:
 
 
 def coco_by_size(
-    found: Found, truths: Truths, classes: int, cap: int, sizes: list[tuple[float, float]]
+    found: Found, truths: Truths, classes: int, cap: int, sizes: Sequence[tuple[float, float]]
 ) -> list[AveragePrecision]:
     """COCO's AP for each range of the square root of a box's area."""
     everywhere = truths.labels == IGNORED  # COCO has crowds of one class only

@@ -41,7 +41,7 @@ class Sweep:
         thresholds = np.unique(self.found.scores[self.hits])[::-1]
         return float(thresholds[f1(*self.at(thresholds))[self.present].mean(0).argmax()]) if len(thresholds) else 0.0
 
-    def precision_by_recall(self, label: int, image_weights: np.ndarray) -> np.ndarray | None:
+    def precision_by_recall(self, label: int | np.integer, image_weights: np.ndarray) -> np.ndarray | None:
         """COCO's 101 points, with each image counted `image_weights` times. None if that leaves the class no truth."""
         truths, rows = self.truths, self._rows[label]
         total = image_weights[truths.images[(truths.labels == label) & ~truths.crowd]].sum()

@@ -56,4 +56,4 @@ class Framing:
 
 def to_source(boxes: np.ndarray, scale: tuple[float, float], width: int, height: int) -> np.ndarray:
     """Boxes in the pixels of the `width` by `height` frame that was scaled by `scale` (x, y)."""
-    return np.clip(boxes / np.float32([*scale, *scale]), 0, np.float32([width, height] * 2))
+    return np.clip(boxes / np.array([*scale, *scale], np.float32), 0, np.array([width, height] * 2, np.float32))

@@ -48,7 +48,9 @@ class Outputs(contextlib.ExitStack):
             self._file("results.json").write("[")
             self._file("results_images.jsonl")
             self.callback(self._file("results.json").write, "]\n")
-        self.callback(lambda: [self.end(source) for source in list(self._videos)])
+        for source in sources:
+            if source.kind != "image":
+                self.callback(self.end, source)
 
     @staticmethod
     def _stem(source: Source) -> str:

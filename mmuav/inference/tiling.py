@@ -36,7 +36,7 @@ def detect_in_tiles(image: np.ndarray, tile: int, detect: Callable[[np.ndarray],
     for row, top in enumerate(rows):
         for column, left in enumerate(columns):
             found = detect(image[top : top + tile, left : left + tile])
-            found = replace(found, boxes=found.boxes + np.float32([left, top, left, top]))
+            found = replace(found, boxes=found.boxes + np.array([left, top, left, top], np.float32))
             parts.append(found[_owned(found.boxes, 0, columns, column, tile) & _owned(found.boxes, 1, rows, row, tile)])
     view = Framing(tile).scale(image)
     found = detect(view)

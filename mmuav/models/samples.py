@@ -56,7 +56,9 @@ def instances_from(candidates: Sequence[Tensor], settings: TestSettings, meta: d
     if rescale:
         top, _, left, _ = meta.get("pad_param", (0, 0, 0, 0))  # MMYOLO's letterbox pads on every side
         height, width = meta["ori_shape"][:2]
-        boxes = to_source(boxes - np.float32([left, top] * 2), meta.get("scale_factor", (1, 1)), width, height)
+        boxes = to_source(
+            boxes - np.array([left, top] * 2, np.float32), meta.get("scale_factor", (1, 1)), width, height
+        )
     found = merge(Detections(boxes, scores, labels), settings.iou_thr, settings.max_per_img)
     fields = dict(bboxes=found.boxes, scores=found.scores, labels=found.labels)
     return InstanceData(**{key: torch.from_numpy(value).to(candidates[0].device) for key, value in fields.items()})

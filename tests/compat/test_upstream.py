@@ -97,7 +97,7 @@ def test_mmdets_inference_gives_the_detectors_boxes(trained, tmp_path):
     expected, files = mmuav.Detector(trained)(image), (str(trained / "config.py"), str(trained / "best.pth"))
     model = init_detector(*files, device="cpu")
     assert model.dataset_meta["classes"] == CLASSES
-    for source in (image, str(write(tmp_path / "a.png", image))):
+    for source in (str(write(tmp_path / "a.png", image)), image):
         found = inference_detector(model, source).pred_instances
         assert found.bboxes[0].tolist() == pytest.approx(expected.boxes[0].tolist(), abs=0.01)
     predictions = DetInferencer(*files, device="cpu", show_progress=False)(image, out_dir="drawn")["predictions"][0]

@@ -60,7 +60,7 @@ def test_bad_boxes_are_counted_and_the_others_stay(tmp_path):
 )
 def test_an_ambiguous_row_is_refused_with_its_line(tmp_path, row, cause):
     assert (
-        f"a.txt:3: " in (message := refusal("data", "check", yolo(tmp_path, f"0 .5 .5 .1 .1\n\n{row}")))
+        "a.txt:3: " in (message := refusal("data", "check", yolo(tmp_path, f"0 .5 .5 .1 .1\n\n{row}")))
         and cause in message
     )
 

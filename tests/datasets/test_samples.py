@@ -73,7 +73,8 @@ def test_a_mined_spot_leads_back_to_its_pixels(corpus):
     batch = dataset[Ticket(0, 0, 40, range(40))]
     targets = batch["data_samples"]["bboxes_labels"].numpy()
     points = np.column_stack([targets[:, 0], (targets[:, 2:4] + targets[:, 4:]) / 2])
-    assert len(batch["inputs"]) == 5 and len(spots := dataset.spots_of(batch["origins"].numpy(), points)) == 40
+    spots = dataset.spots_of(batch["origins"].numpy(), points)
+    assert (len(batch["inputs"]), len(spots)) == (5, 40)
     for (sheet, across, down), (index, x, y, _) in zip(points.astype(int), spots.astype(int)):
         assert batch["inputs"][sheet, :, down, across].max() < 65 and dark(dataset.cache.get(index))[y, x]
 

@@ -74,7 +74,8 @@ def test_int8_keeps_scores(trained, data, capsys, format, out):
 
 
 def test_an_export_runs_without_torch_or_telemetry(exported, tmp_path):
-    code = "import sys; from mmuav.cli.main import main; main(); assert not any(map(sys.modules.get, ['torch', 'openvino_telemetry']))"
+    code = "import sys; from mmuav.cli.main import main; main()\n"
+    code += "assert not any(map(sys.modules.get, ['torch', 'openvino_telemetry']))"
     image = write(tmp_path / "a.png", sky(64, 64))
     subprocess.run([sys.executable, "-c", code, "detect", image, "--model", exported], check=True)
 

@@ -48,7 +48,7 @@ def comparable(folder):
 @pytest.mark.parametrize(("name", "options", "step"), [("yolov11", PAPER, 6), ("kestrel_n", FAST, 9)])
 def test_stopping_and_resuming_changes_nothing(data, monkeypatch, name, options, step):
     run(name, data, "whole", options)
-    at_step(monkeypatch, step - 1, lambda runner: signal.raise_signal(signal.SIGINT))
+    at_step(monkeypatch, step, lambda runner: signal.raise_signal(signal.SIGINT))
     with pytest.raises(Interrupted, match=f"step {step} and saved"):
         run(name, data, "parts", options)
     run(name, data, "parts", options, resume=True)
@@ -75,9 +75,9 @@ def test_the_schedule_is_the_papers(data):
 
 
 def test_patience_counts_epochs(data):
-    stuck = [*FAST, "optim_wrapper.optimizer.lr=0.0", "train_cfg.max_epochs=50", "train_cfg.patience=2"]
+    stuck = [*FAST, "optim_wrapper.optimizer.lr=0.0", "train_cfg.max_epochs=5", "train_cfg.patience=2"]
     runner = run("kestrel_n", data, "run", [*stuck, "model.test_cfg.score_thr=0.9"])
-    assert runner.epoch == 50  # with no hit yet, there is no best score to be patient about
+    assert runner.epoch == 5  # with no hit yet, there is no best score to be patient about
     state = runner.train_loop.state
     state.best_iter = state.iter - 2 * runner.train_loop.epoch_iters
     assert runner.train_loop._out_of_patience()

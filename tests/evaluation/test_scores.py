@@ -96,7 +96,7 @@ def test_equal_to_ultralytics(ultralytics, seed):
             )
     joined, labels = Detections.join(detections), np.concatenate([r.labels for r in records])
     expected = ap_per_class(np.concatenate(correct), joined.scores, joined.labels, labels)[5]
-    assert score(records, detections, protocol="ultralytics").precision.values.T == pytest.approx(expected, abs=1e-6)
+    assert pytest.approx(expected, abs=1e-6) == score(records, detections, protocol="ultralytics").precision.values.T
 
 
 def test_the_cap_follows_the_data():

@@ -2,6 +2,7 @@ import pytest
 from helpers import zoo_model
 
 from mmuav.models.detector import fold
+from mmuav.models.layers import RVB, Conv
 
 BINS = 16  # the reference counts include 16 frozen weights that are constants here
 
@@ -36,3 +37,33 @@ def test_yolov11(scale, trained, folded):
 def test_papers(name, trained, folded):
     model = zoo_model(name)
     assert (count(model), count(fold(model))) == (trained, folded)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("rsb_b_rvb", 2_282_150),
+        ("rsb_c_rc", 2_352_037),
+        ("rsb_d_sbifpn", 2_721_022),
+        ("rsb_e_rc_rvb", 2_335_438),
+        ("rsb_f_rvb_sbifpn", 2_283_958),
+        ("rsb_g_rc_sbifpn", 2_629_134),
+        ("rsb_yolov11", 2_337_246),
+        ("rsb_csa_shallow", 2_326_350),
+        ("rsb_csa_deep", 2_294_854),
+        ("rsb_narrow", 2_297_419),
+        ("rsb_wide", 2_320_902),
+        ("rescbam_baseline", 2_582_737),
+        ("rescbam_cbam", 2_607_201),
+        ("rescbam_no_p2", 2_607_201),
+        ("rescbam_p2_only", 2_659_132),
+    ],
+)
+def test_ablations_as_the_papers_count_them(name, expected):
+    """With batch norms folded, except inside RVB units."""
+    model = zoo_model(name)
+    inside = {part for unit in model.modules() if isinstance(unit, RVB) for part in unit.modules()}
+    for module in model.modules():
+        if isinstance(module, Conv) and module not in inside:
+            module.fold()
+    assert count(model) == expected

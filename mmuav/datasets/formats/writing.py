@@ -43,12 +43,12 @@ def _copy_image(record: Record, folder: Path, names: UniqueNames) -> Path:
     return path
 
 
-def _coco(records: Sequence[Record], files: Sequence[Path], classes: Sequence[str]) -> dict:
+def coco_content(records: Sequence[Record], files: Sequence[str], classes: Sequence[str]) -> dict:
     images, annotations, scenes = [], [], {}  # type: ignore[var-annotated]
     for number, (record, file) in enumerate(zip(records, files), 1):
         key = record.id if isinstance(record.id, int) else number
         scene = dict(scene=scenes.setdefault(record.scene, len(scenes))) if record.scene else {}
-        images.append(dict(id=key, file_name=file.name, width=record.width, height=record.height, **scene))
+        images.append(dict(id=key, file_name=file, width=record.width, height=record.height, **scene))
         for box, label, crowd in zip(to_xywh(record.boxes).tolist(), record.labels.tolist(), record.crowd.tolist()):
             entry = dict(
                 image_id=key, category_id=max(label, 0) + 1, bbox=box, area=box[2] * box[3], iscrowd=int(crowd)
@@ -71,7 +71,9 @@ def write_corpus(corpus: Corpus, format: str, out: Path) -> int:
                 path.mkdir(parents=True, exist_ok=True)
             files = [_copy_image(record, images, names) for record in records]
             if format == "coco":
-                (labels / f"{split}.json").write_text(json.dumps(_coco(records, files, corpus.classes)))
+                (labels / f"{split}.json").write_text(
+                    json.dumps(coco_content(records, [file.name for file in files], corpus.classes))
+                )
                 continue
             for record, file in zip(records, files):
                 rows = yolo_rows(record.boxes[~record.crowd], record.labels[~record.crowd], record.width, record.height)

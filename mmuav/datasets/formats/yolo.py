@@ -87,7 +87,7 @@ class _LabelFinder:
         if folder not in self._by_folder:
             self._by_folder[folder] = {
                 entry.name[:-4].casefold(): entry.path
-                for place in (folder, *self._label_folders(Path(folder)))
+                for place in (Path(folder), *self._label_folders(Path(folder)))
                 for entry in os.scandir(place)
                 if entry.name.lower().endswith(".txt") and not entry.name.startswith((".", "~$"))
             }

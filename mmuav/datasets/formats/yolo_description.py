@@ -32,10 +32,13 @@ def find_description(tree: Tree) -> tuple[str, dict] | None:
         (path, _load(path)) for path in paths if stem(path).lower() in _USUAL_NAMES or b"names" in read_bytes(path)
     ]
     found = [(path, content) for path, content in found if "names" in content or "nc" in content]
-    ranked = sorted(found, key=lambda item: (item[0].count(os.sep), stem(item[0]).lower() not in _USUAL_NAMES))
-    if len(ranked) > 1 and ranked[0][0].count(os.sep) == ranked[1][0].count(os.sep):
-        if (stem(ranked[0][0]).lower() in _USUAL_NAMES) == (stem(ranked[1][0]).lower() in _USUAL_NAMES):
-            raise UserError(f"Both {ranked[0][0]} and {ranked[1][0]} describe a dataset. Pass the one you mean.")
+
+    def rank(item: tuple[str, dict]) -> tuple[int, bool]:
+        return item[0].count(os.sep), stem(item[0]).lower() not in _USUAL_NAMES
+
+    ranked = sorted(found, key=rank)
+    if len(ranked) > 1 and rank(ranked[0]) == rank(ranked[1]):
+        raise UserError(f"Both {ranked[0][0]} and {ranked[1][0]} describe a dataset. Pass the one you mean.")
     return ranked[0] if ranked else None
 
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 _LEVELS = np.arange(256, dtype=np.float32)
-_GREY = np.tile(np.float32([0.114, 0.587, 0.299]), (3, 1))
+_GREY = np.tile(np.array([0.114, 0.587, 0.299], np.float32), (3, 1))
 
 
 def jitter_hsv(image: np.ndarray, gains: Sequence[float], rng: np.random.Generator) -> np.ndarray:

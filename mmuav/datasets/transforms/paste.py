@@ -40,7 +40,7 @@ def cut_out(image: np.ndarray, box: np.ndarray, label: int) -> Cutout | None:
         return None
     opacity = np.clip((difference - roughness) / (0.7 * contrast), 0, 1)[:, :, None] * ~ring[:, :, None]
     colour = np.clip(patch - (1 - opacity) * background, 0, 255 * opacity)
-    return Cutout(np.dstack([colour, opacity]).astype(np.float32), box - np.float32([left, top] * 2), label)
+    return Cutout(np.dstack([colour, opacity]).astype(np.float32), box - np.array([left, top] * 2, np.float32), label)
 
 
 def paste(
@@ -54,9 +54,9 @@ def paste(
     if ((taken[:, 0] < x + width) & (taken[:, 2] > x) & (taken[:, 1] < y + height) & (taken[:, 3] > y)).any():
         return None
     layers = resize(cutout.layers, width, height)
-    box = cutout.box * np.float32([width / cutout.layers.shape[1], height / cutout.layers.shape[0]] * 2)
+    box = cutout.box * np.array([width / cutout.layers.shape[1], height / cutout.layers.shape[0]] * 2, np.float32)
     if rng.random() < 0.5:
-        layers, box = layers[:, ::-1], np.float32([width - box[2], box[1], width - box[0], box[3]])
+        layers, box = layers[:, ::-1], np.array([width - box[2], box[1], width - box[0], box[3]], np.float32)
     colour, opacity = layers[:, :, :3], layers[:, :, 3:]
     # Against the sky nearly everything is a dark shape; before trees and walls the same object is often light.
     colour = 255 * opacity - colour if rng.random() < 0.25 else colour * rng.uniform(0.6, 1.4)
@@ -65,4 +65,4 @@ def paste(
     if np.abs(change).sum() < 3 * _VISIBLE * opacity.sum():
         return None
     behind[:] = cv2.add(behind, change, dtype=cv2.CV_8U)
-    return box + np.float32([x, y, x, y])
+    return box + np.array([x, y, x, y], np.float32)

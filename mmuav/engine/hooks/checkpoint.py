@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 from mmengine import dist
@@ -29,6 +30,8 @@ class CheckpointHook(Hook):
         state = runner.train_loop.state
         score = next(value for key, value in metrics.items() if key.rpartition("/")[2] == self.metric)
         if score > state.best_score or score == state.best_score == 0:  # before any hit, newer is better
+            if not Path(runner.work_dir, LAST).exists():
+                self._save(runner)  # a run killed with only a best checkpoint could not be resumed
             state.best_score, state.best_iter = float(score), state.iter
             self._save(runner, BEST)
 

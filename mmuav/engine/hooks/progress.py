@@ -25,10 +25,10 @@ class ProgressHook(Hook):
         self.seconds = seconds
         self._losses: dict[str, list[float]] = defaultdict(list)
         self._logged = time.time()
+        self._first: tuple[float, float] | None = None  # time and progress after the first step, which is slow
 
     def before_train(self, runner: Any) -> None:
-        self._logged, self._first = time.time(), None
-        self._drawn = time.time()
+        self._logged = self._drawn = time.time()
 
     def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         summed = hasattr(getattr(runner.plain_model, "bbox_head", None), "false_alarms")  # our heads sum over images

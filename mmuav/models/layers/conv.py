@@ -34,7 +34,8 @@ class Conv(nn.Module):
         padding = (kernel - 1) // 2
         self.conv = nn.Conv2d(in_channels, out_channels, kernel, stride, padding, groups=groups, bias=False)
         self.bn: nn.Module = batch_norm(out_channels)
-        self.act = act(inplace=True) if act in (nn.SiLU, nn.ReLU) else (act or nn.Identity)()
+        act = act or nn.Identity
+        self.act = act(inplace=True) if act in (nn.SiLU, nn.ReLU) else act()
 
     def forward(self, x: Tensor) -> Tensor:
         return self.act(self.bn(self.conv(x)))

@@ -1,0 +1,85 @@
+"""Frame in to boxes out, batch 1, beside ultralytics on the same frames and cores. Milliseconds, the median.
+
+The peers are untrained, so they find nothing and merge nothing, which favours them. Each runs at the frame's own size.
+"""
+
+import argparse
+import contextlib
+import functools
+import logging
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import cv2
+from peer import load_peer
+
+from mmuav import Detector
+from mmuav.compat.telemetry import import_without_telemetry
+from mmuav.datasets.pixels import read_record
+from mmuav.datasets.reading import read_corpus
+from mmuav.geometry.framing import round_up
+
+SIZES = ((640, 384), (960, 544), (1920, 1080))
+
+
+def milliseconds(detect, frames) -> float:
+    for _ in range(3):
+        detect(frames[0])
+    times = []
+    for frame in frames:
+        began = time.perf_counter()
+        detect(frame)
+        times.append(1000 * (time.perf_counter() - began))
+    time.sleep(0.2)  # a runtime's threads spin for a while after their work
+    return statistics.median(times)
+
+
+def peer_call(spec: str, shape: tuple[int, int], folder: Path, calibration: str | None):
+    """`spec` is a model and a format, such as yolo11n:openvino, with :int8 to quantise."""
+    name, format, *int8 = spec.split(":")
+    stem = folder.resolve() / f"{name}_{shape[1]}"
+    path = {"torch": f"{stem}.pt", "onnx": f"{stem}.onnx", "openvino": f"{stem}{'_int8' * bool(int8)}_openvino_model"}[
+        format
+    ]
+    if not Path(path).exists():
+        with contextlib.redirect_stdout(sys.stderr):
+            load_peer(f"{name}.yaml").save(f"{stem}.pt")
+            if format != "torch":
+                options = dict(quantize=8, data=calibration, fraction=8) if int8 else {}
+                load_peer(f"{stem}.pt").export(format=format, imgsz=shape, simplify=False, **options)
+    return functools.partial(load_peer(path), imgsz=shape, verbose=False)
+
+
+def compare(
+    data: str, models: list[str], peers: list[str], folder: Path, count: int, calibration=None, sizes=SIZES
+) -> None:
+    records = read_corpus(data).splits["val"]
+    images = [read_record(record) for record in records[:: max(len(records) // count, 1)][:count]]
+    folder.mkdir(parents=True, exist_ok=True)
+    print(f"{'':44}" + "".join(f"{f'{width}x{height}':>11}" for width, height in sizes))
+    for spec in [*models, *peers]:
+        row = []
+        for width, height in sizes:
+            if spec in peers:
+                detect = peer_call(spec, (round_up(height, 32), width), folder, calibration)
+            else:
+                path, _, backend = spec.partition(":")
+                detect = Detector(path, size=0, backend=backend or "auto")
+            row.append(milliseconds(detect, [cv2.resize(image, (width, height)) for image in images]))
+        print(f"{spec[-44:]:44}" + "".join(f"{value:11.1f}" for value in row), flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("models", nargs="*", help="our models, each with an optional :BACKEND")
+    parser.add_argument("--peers", nargs="*", default=["yolo11n:openvino"], help="MODEL:torch|onnx|openvino[:int8]")
+    parser.add_argument("--calibration", help="a YOLO data.yaml, for the peers' INT8")
+    parser.add_argument("--folder", type=Path, default=Path("work_dirs/peers"), help="keeps the peers' exports")
+    parser.add_argument("--frames", type=int, default=15)
+    args = parser.parse_args()
+    import_without_telemetry("openvino")
+    logging.disable(logging.WARNING)
+    compare(args.data, args.models, args.peers, args.folder, args.frames, args.calibration)

@@ -1,0 +1,70 @@
+"""The whole `mmuav detect` command: its time for one image, and its rate and memory on a 1080p H.264 file."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import av
+import cv2
+
+from mmuav.zoo import ASSETS
+
+
+def timed(*arguments: object) -> tuple[float, float]:
+    """Seconds, and peak memory in MiB."""
+    began = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "mmuav", "detect", *map(str, arguments)], stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("mmuav detect failed")
+    return time.perf_counter() - began, usage.ru_maxrss / 1024
+
+
+def enlarge(source: Path, target: Path, repeats: int) -> int:
+    """Write `source` at 1080p, looped. Gives the number of frames."""
+    with av.open(str(source)) as clip, av.open(str(once := target.with_suffix(".once.mp4")), "w") as out:
+        stream = out.add_stream("libx264", 30, dict(preset="veryfast"))
+        stream.width, stream.height = 1920, 1080
+        for frame in clip.decode(video=0):
+            out.mux(
+                stream.encode(
+                    av.VideoFrame.from_ndarray(cv2.resize(frame.to_ndarray(format="bgr24"), (1920, 1080)), "bgr24")
+                )
+            )
+        out.mux(stream.encode())
+    with av.open(str(target), "w") as out:
+        for repeat in range(repeats):
+            with av.open(str(once)) as clip:
+                source_stream = clip.streams.video[0]
+                stream = stream if repeat else out.add_stream_from_template(source_stream)
+                frames, shift = source_stream.frames, repeat * source_stream.duration
+                for packet in (packet for packet in clip.demux(video=0) if packet.size):
+                    packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
+                    out.mux(packet)
+    return frames * repeats
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--video", type=Path, default=ASSETS / "sample_clip.mp4")
+    parser.add_argument("--model")
+    parser.add_argument("--repeats", type=int, default=2)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        options = ["--out", f"{folder}/out", *(["--model", args.model] if args.model else [])]
+        image = next((ASSETS / "sample/images/val").iterdir())
+        print(f"one image, start to exit: {sorted(timed(image, *options)[0] for _ in range(3))[1]:.2f} s")
+        frames = enlarge(args.video, video := Path(folder, "1080p.mp4"), args.repeats)
+        for flags in (["--track"], ["--track", "--no-draw"]):
+            seconds, memory = timed(video, *options, *flags)
+            print(f"{frames} frames, {' '.join(flags)}: {frames / seconds:.1f} frames/s, {memory:.0f} MiB at peak")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,4 @@
+# A placement that the paper mentions without figures.
+_base_ = "../rescbam_yolov11.py"
+
+model = dict(backbone=dict(block=None), neck=dict(block=dict(attention=dict(type="mmuav.ResCBAM"))))

@@ -1,0 +1,6 @@
+# Table 2, row C: RVB units with CSA throughout.
+_base_ = "../yolov11.py"
+
+model = dict(
+    backbone=dict(block=dict(type="mmuav.C3k2RC"), shallow_expansion=0.5), neck=dict(block=dict(type="mmuav.C3k2RC"))
+)
