@@ -42,7 +42,6 @@ def trained(once):
     data = once("more_data", lambda path: make_dataset(path, 96, 16, (384, 256), sides=(5, 56)))
     options = [
         "train_dataloader.batch_size=16",
-        "train_dataloader.dataset.paste=0",
         "framing.size=1024",
         "framing.max_zoom=1",
     ]

@@ -1,12 +1,13 @@
 """What the datasets share: their records, and for training, batches that follow from a seed."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import Dataset
+from torch.utils.data import Dataset, get_worker_info
 
 from mmuav.datasets.reading import read_corpus, records_of
 from mmuav.datasets.records import Corpus, Record
@@ -56,6 +57,8 @@ Sample = tuple[np.ndarray, np.ndarray, np.ndarray, Sequence[float]]
 class TrainingDataset(RecordDataset):
     """Indexed by `Ticket`, and gives whole batches. `len` is the number of samples in an epoch."""
 
+    threads = 1  # that make a batch when there are no loader workers
+
     def prepare(self) -> None:
         """Work that is better done once, before loader workers start."""
 
@@ -64,7 +67,12 @@ class TrainingDataset(RecordDataset):
         raise NotImplementedError
 
     def __getitem__(self, ticket: Ticket) -> dict[str, Any]:
-        samples = [self.sample(ticket, s, np.random.default_rng([ticket.seed, ticket.step, s])) for s in ticket.slots]
+
+        def make(slot: int) -> Sample:
+            return self.sample(ticket, slot, np.random.default_rng([ticket.seed, ticket.step, slot]))
+
+        with ThreadPoolExecutor(self.threads) as pool:
+            samples = list((pool.map if self.threads > 1 and not get_worker_info() else map)(make, ticket.slots))
         images, boxes, labels, origins = zip(*samples)
         owners = np.repeat(np.arange(len(samples)), [len(part) for part in labels])
         targets = np.column_stack([owners, np.concatenate(labels), np.concatenate(boxes)]).astype(np.float32)

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ import numpy as np
 
 from mmuav.datasets.base import Sample, Ticket, TrainingDataset
 from mmuav.datasets.crop_plan import plan_crops
-from mmuav.datasets.pixels import FrameCache
+from mmuav.datasets.pixels import FrameCache, decoding_threads
 from mmuav.datasets.records import IGNORED
 from mmuav.datasets.transforms.colour import blur, jitter_light
 from mmuav.datasets.transforms.paste import Cutout, cut_out, paste
@@ -41,7 +40,7 @@ class CropDataset(TrainingDataset):
         scale: Sequence[float] | None = None,
         objects: float = 0.5,
         mined: float = 0.25,
-        paste: float = 1.0,
+        paste: float = 0.0,
         light: float = 1.0,
         blur: float = 0.0,
         sheet: int = 16,
@@ -83,8 +82,7 @@ class CropDataset(TrainingDataset):
         """Decode a part of the first pool on every core, and lift the objects to paste from it."""
         pool, by_class = self._pool(0), defaultdict(list)
         indices = sorted(self.order[: min(len(pool), _CUTOUT_FRAMES)])
-        videos = any(self.records[index].frame is not None for index in indices)  # a decoder serves one thread
-        with ThreadPoolExecutor(1 if videos else os.cpu_count()) as threads:
+        with ThreadPoolExecutor(decoding_threads(self.records)) as threads:
             for cutout in itertools.chain.from_iterable(threads.map(lambda index: self._lift(index, pool), indices)):
                 by_class[cutout.label].append(cutout)
         self.cutouts = list(by_class.values())

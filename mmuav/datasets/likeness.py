@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from mmuav.datasets.images import read_image
-from mmuav.datasets.pixels import read_record
+from mmuav.datasets.pixels import decoding_threads, read_record
 from mmuav.datasets.records import Record
 from mmuav.errors import UserError
 
@@ -32,8 +32,7 @@ def signatures(records: Sequence[Record]) -> np.ndarray:
         except UserError:
             return np.zeros(_SIDE**2, np.float32)
 
-    videos = any(record.frame is not None for record in records)  # a decoder serves one thread
-    with ThreadPoolExecutor(1 if videos else None) as pool:
+    with ThreadPoolExecutor(decoding_threads(records)) as pool:
         return np.array(list(pool.map(of, records)), np.float32).reshape(-1, _SIDE**2)
 
 

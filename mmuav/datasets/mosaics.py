@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from mmuav.datasets.base import Sample, Ticket, TrainingDataset
-from mmuav.datasets.pixels import FrameCache
+from mmuav.datasets.pixels import FrameCache, decoding_threads
 from mmuav.datasets.records import IGNORED
 from mmuav.datasets.transforms.colour import jitter_hsv
 from mmuav.geometry.framing import PAD_VALUE, Framing, round_up
@@ -51,7 +51,7 @@ class MosaicDataset(TrainingDataset):
         super().__init__(**options)
         self.side = round_up(framing["size"], 32)
         self.mosaic, self.scale, self.translate, self.degrees = mosaic, scale, translate, degrees
-        self.hsv, self.flip = hsv, flip
+        self.hsv, self.flip, self.threads = hsv, flip, decoding_threads(self.records)
         self.cache = FrameCache(self.records, Framing(**framing), cache_gb, np.arange(len(self.records)))
 
     def _layout(self, first: int, mosaic: bool, rng: np.random.Generator) -> list[tuple[int, np.ndarray]]:

@@ -1,8 +1,9 @@
 """A record's pixels, and a bounded cache of them that loader workers share."""
 
 import mmap
+import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -24,6 +25,11 @@ def read_for_scoring(record: Record) -> np.ndarray:
     except (UserError, OSError) as error:
         warnings.warn(f"Scored as blank: {error}", stacklevel=1)
         return np.full((record.height, record.width, 3), PAD_VALUE, np.uint8)
+
+
+def decoding_threads(records: Iterable[Record]) -> int:
+    """One a core for images. A video's decoder serves one thread only."""
+    return 1 if any(record.frame is not None for record in records) else min(os.cpu_count() or 1, 16)
 
 
 class FrameCache:

@@ -28,12 +28,17 @@ def mixed_precision() -> str:
     return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
 
 
-def keep_freed_memory() -> None:
-    """By default glibc hands every large tensor back to the kernel, which must zero it again for the next."""
+def mosaic_cache_gb() -> float:
+    """In fp32 on a CPU, activations take twice the memory and decoding is a small part of a step."""
+    return 0.5 if mixed_precision() == "fp32" else 3.0 if torch.cuda.is_available() else 1.0
+
+
+def keep_freed_memory(megabytes: int = 2047) -> None:
+    """By default glibc hands large tensors back to the kernel, which must zero them again for the next."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, -1)
+        libc.mallopt(_M_TRIM_THRESHOLD, megabytes << 20)
 
 
 def prepare_process() -> None:

@@ -26,6 +26,8 @@ def fit_to_machine(config: Config) -> None:
         if loader := config.get(f"{stage}_dataloader"):
             if loader.get("num_workers") is None:
                 loader.num_workers = machine.loader_workers()
+            if loader.dataset.get("type") == "mmuav.MosaicDataset":
+                loader.dataset.setdefault("cache_gb", machine.mosaic_cache_gb())
             if loader.get("batch_size") is None:
                 loader.batch_size = 8 if torch.cuda.is_available() else 1  # one frame stays in a CPU's cache
 

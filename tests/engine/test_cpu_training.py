@@ -4,6 +4,7 @@ import pytest
 import torch
 from helpers import unsettle
 
+from mmuav.engine.arena import Arena
 from mmuav.engine.cpu_training import speed_up
 from mmuav.engine.muon import orthogonalise
 from mmuav.models.layers import CSA, Conv
@@ -11,11 +12,11 @@ from mmuav.models.layers import CSA, Conv
 
 @pytest.mark.parametrize(
     "make",
-    [lambda: Conv(32, 64, 3), lambda: Conv(32, 256, 3, 2), lambda: Conv(32, 64, act=torch.nn.GELU), lambda: CSA(32)],
+    [lambda: Conv(32, 64, 3), lambda: Conv(32, 256, 3, 2), lambda: Conv(32, 64, act=torch.nn.GELU), lambda: Conv(32, 32, 3, groups=32, act=None), lambda: CSA(32)],
 )
 def test_the_arithmetic_is_unchanged(make):
     plain, results = unsettle(make()).to(memory_format=torch.channels_last), []
-    x = torch.randn(3, 32, 67, 70).contiguous(memory_format=torch.channels_last)
+    x = torch.randn(9, 32, 67, 70).contiguous(memory_format=torch.channels_last)
     for module in (speed_up(copy.deepcopy(plain)), plain):
         torch.manual_seed(1)
         output = module(source := x.clone().requires_grad_())
@@ -30,3 +31,13 @@ def test_muon_evens_out_singular_values(shape):
     torch.manual_seed(0)
     values = torch.linalg.svdvals(orthogonalise(torch.randn(shape) * torch.logspace(0, 1, shape[1])))
     assert values.min() > 0.6 and values.max() < 1.25
+
+
+def test_the_arena_reuses_a_place_only_when_every_view_is_gone():
+    arena = Arena()
+    first = arena.empty(2, 3, 4, 5)
+    address, view = first.data_ptr(), first[1]
+    del first
+    assert arena.empty(2, 3, 4, 5).data_ptr() != address
+    del view
+    assert arena.empty(1, 3, 4, 5).data_ptr() == address

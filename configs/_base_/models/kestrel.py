@@ -7,7 +7,8 @@ model = dict(
         type="mmuav.KestrelHead",
         num_classes=1,
         assigner=dict(topk=4, reach=5.0, beta=4.0),
-        loss_weights=(1.0, 2.0, 1.0),
+        loss_weights=(1.0, 5.0, 3.0),
+        background_weight=4.0,
     ),
     test_cfg=dict(score_thr=0.001, nms_pre=3000, nms=dict(type="nms", iou_threshold=0.5), max_per_img=300),
 )

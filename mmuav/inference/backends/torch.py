@@ -16,7 +16,7 @@ class Runtime:
     name = "torch"
 
     def __init__(self, path: Path, device: str | None = None) -> None:
-        keep_freed_memory()
+        keep_freed_memory(256)
         model, meta = restore_model(path)
         self.card = card_of(model, meta)
         self.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
