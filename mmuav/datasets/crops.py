@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import cv2
 import numpy as np
 
 from mmuav.datasets.base import Sample, Ticket, TrainingDataset
@@ -141,7 +142,7 @@ class CropDataset(TrainingDataset):
         whole = (self.cache.boxes(index) - (x, y, x, y)) * (scale_x, scale_y, scale_x, scale_y)
         origin = (index, x, y, scale_x, scale_y)
         if rng.random() < 0.5:
-            part, whole = part[:, ::-1], whole[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
+            part, whole = cv2.flip(part, 1), whole[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
             origin = (index, x + extent[0], y, -scale_x, scale_y)
         image[:height, :width] = part
         boxes, labels = self._label(whole, self.records[index].training_labels())

@@ -87,7 +87,16 @@ class _ConvNormActivation(torch.autograd.Function):
         # Narrow layers are summed several pixels at a time, which fills the vector lanes.
         pixels = math.gcd(raw.shape[3], max(64 // len(mean), 1))
         inner, sums = _arena.empty(*raw.shape), x.new_zeros(2, pixels * len(mean))
-        norm = (inverse.repeat(pixels), None, None, mean.repeat(pixels), inverse.repeat(pixels), True, 0, [False, True, True])
+        norm = (
+            inverse.repeat(pixels),
+            None,
+            None,
+            mean.repeat(pixels),
+            inverse.repeat(pixels),
+            True,
+            0,
+            [False, True, True],
+        )
         for source, incoming, target in zip(*(_lines(tensor).split(ctx.lines) for tensor in (raw, gradient, inner))):
             normalised = torch.addcmul(shift, source, scale, out=target)
             _ACTIVATIONS[type(ctx.block.act)][1](incoming, normalised, grad_input=target)

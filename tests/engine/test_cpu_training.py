@@ -12,7 +12,13 @@ from mmuav.models.layers import CSA, Conv
 
 @pytest.mark.parametrize(
     "make",
-    [lambda: Conv(32, 64, 3), lambda: Conv(32, 256, 3, 2), lambda: Conv(32, 64, act=torch.nn.GELU), lambda: Conv(32, 32, 3, groups=32, act=None), lambda: CSA(32)],
+    [
+        lambda: Conv(32, 64, 3),
+        lambda: Conv(32, 256, 3, 2),
+        lambda: Conv(32, 64, act=torch.nn.GELU),
+        lambda: Conv(32, 32, 3, groups=32, act=None),
+        lambda: CSA(32),
+    ],
 )
 def test_the_arithmetic_is_unchanged(make):
     plain, results = unsettle(make()).to(memory_format=torch.channels_last), []
