@@ -14,3 +14,17 @@ default_hooks = dict(
 val_cfg = dict(type="mmuav.ValLoop")
 test_cfg = dict(type="mmuav.TestLoop")
 load_from = None
+
+# The long side of a frame as the model sees it, and the most that a small frame is enlarged.
+# A run copies it into every Letterbox and training dataset.
+framing = dict(size=None, max_zoom=None)
+test_pipeline = [
+    dict(type="LoadImageFromFile", _scope_="mmuav"),
+    dict(type="mmuav.Letterbox"),
+    dict(type="mmuav.PackInputs"),
+]
+# A batch size or worker count of None follows from the machine.
+val_dataloader = dict(
+    batch_size=None, num_workers=None, dataset=dict(type="mmuav.FrameDataset", split="val", pipeline=test_pipeline)
+)
+test_dataloader = val_dataloader

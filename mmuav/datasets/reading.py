@@ -70,6 +70,7 @@ def _relabel(corpus: Corpus, labels: list[int | None], place: str) -> None:
     for record in (record for records in corpus.splits.values() for record in records):
         new = table[record.labels]
         dropped.update(record.labels[new == gone].tolist())
+        record.unclipped = record.scored_boxes[new != gone]
         record.boxes, record.labels, record.crowd = (x[new != gone] for x in (record.boxes, new, record.crowd))
     for label, count in dropped.items():
         corpus.problems.append(Problem("dropped class", place, f"{count} boxes of {corpus.classes[label]!r} dropped"))

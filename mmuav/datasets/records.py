@@ -25,6 +25,12 @@ class Record:
     frame: int | None = None
     scene: str | None = None
     id: int | str | None = None
+    unclipped: np.ndarray | None = None
+
+    @property
+    def scored_boxes(self) -> np.ndarray:
+        """A COCO file's boxes are scored as written, even past the image's edge, as pycocotools scores them."""
+        return self.boxes if self.unclipped is None else self.unclipped
 
     @property
     def name(self) -> str:

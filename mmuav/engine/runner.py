@@ -67,7 +67,7 @@ class Runner(runner.Runner):
         return self.model.module if is_model_wrapper(self.model) else self.model
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
-        if self.cfg.model.type.startswith("mmuav."):
+        if str(self.cfg.model.type).startswith("mmuav."):
             model = model.to(memory_format=torch.channels_last)
         if torch.cuda.is_available():
             return super().wrap_model(model_wrapper_cfg, model)

@@ -112,10 +112,10 @@ class TrainLoop(BaseLoop):
     def run(self) -> torch.nn.Module:
         runner, state = self.runner, self.state
         self._origin = runner.started - state.seconds
+        self.dataset.prepare()
         runner.call_hook("before_train")
         if self.budget and runner.val_loop is not None:
             self._val_cost = runner.val_loop.fit_into(_FINAL_VAL_SHARE * self.budget)
-        self.dataset.prepare()
         with deferred_signals() as self._signals:
             batches = iter(self.dataloader)
             try:

@@ -28,7 +28,8 @@ class DetectionMetric(BaseMetric):
     default_prefix = ""
 
     def __init__(self, model_classes: Sequence[str] | None = None, prefix: str | None = None, **settings: Any) -> None:
-        super().__init__(prefix=prefix or "-")
+        # "gpu" gathers over the process group, gloo included; "cpu" would need a folder that all nodes share.
+        super().__init__(collect_device="gpu", prefix=prefix or "-")
         self.prefix, self.model_classes, self.settings = prefix, model_classes, Settings(**settings)
         self.scores: Scores | None = None
 

@@ -36,7 +36,8 @@ class Truths(Table):
     def of(cls, records: Sequence[Record]) -> "Truths":
         images = np.repeat(np.arange(len(records)), [len(record.labels) for record in records])
         return cls(
-            images, *(np.concatenate([getattr(r, name) for r in records]) for name in ("boxes", "labels", "crowd"))
+            images,
+            *(np.concatenate([getattr(r, name) for r in records]) for name in ("scored_boxes", "labels", "crowd")),
         )
 
 

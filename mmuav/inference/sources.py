@@ -57,6 +57,8 @@ def expand(names: Iterable[str], skip: Iterable[Path] = ()) -> list[Source]:
     sources, media = [], IMAGE_SUFFIXES | VIDEO_SUFFIXES
     skipped = tuple(f"{path.resolve()}{os.sep}" for path in skip)
     for name in names:
+        if name.lower().startswith("http") and "://" in name and Path(name.partition("?")[0]).suffix.lower() in media:
+            raise UserError(f"{Source(name, 'live').name} is a file, not a stream. Download it first.")
         if _LIVE.match(name) or (name.isdecimal() and not os.path.exists(name)):
             sources.append(Source(f"/dev/video{name}" if name.isdecimal() else name, "live"))
             continue

@@ -52,6 +52,17 @@ class UAVDetector(BaseModel):
         self.largest: float = (test_cfg or {}).get("largest") or 0
         self.pad_value = PAD_VALUE / 255
 
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        if hasattr(destination, "_metadata"):
+            destination._metadata[prefix[:-1]].update(zooms=list(self.zooms), largest=self.largest)
+
+    def _load_from_state_dict(self, state_dict: dict, prefix: str, metadata: dict, *args: Any) -> None:
+        # A zoo config does not know the zooms that were fitted to the data. The weights bring them along.
+        if not self.largest and metadata.get("largest"):
+            self.zooms, self.largest = metadata["zooms"], metadata["largest"]
+        super()._load_from_state_dict(state_dict, prefix, metadata, *args)
+
     def extract_feat(self, images: Tensor) -> Maps:
         return self.neck(self.backbone(images))
 

@@ -1,3 +1,4 @@
+import helpers
 import pytest
 import torch
 from helpers import CLASSES, ROOT, put, sky, write
@@ -110,3 +111,55 @@ def test_another_class_count_raises_in_upstreams_loader(trained):
 
     with pytest.raises(UserError, match="checkpoint has 2 classes and the config has 1"):
         init_detector(str(ROOT / "configs/kestrel/kestrel_n.py"), str(trained / "best.pth"), device="cpu")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_zoo_config_takes_the_zooms_from_the_weights(trained):
+    from mmdet.apis import inference_detector, init_detector
+
+    files = (str(ROOT / "configs/kestrel/kestrel_n.py"), str(trained / "best.pth"))
+    model = init_detector(*files, device="cpu", cfg_options={"model.bbox_head.num_classes": 2})
+    image = put(sky(800, 600), [200, 100, 500, 400])
+    found = inference_detector(model, image).pred_instances
+    assert found.bboxes[0].tolist() == pytest.approx(mmuav.Detector(trained)(image).boxes[0].tolist(), abs=0.01)
+
+
+STOCK = """
+_base_ = ["mmdet::_base_/models/retinanet_r50_fpn.py", "mmdet::_base_/default_runtime.py"]
+model = dict(
+    backbone=dict(depth=18, base_channels=8, stem_channels=8, init_cfg=None),
+    neck=dict(_delete_=True, type="mmuav.SBiFPN", in_channels=[8, 16, 32, 64], out_channels=8, width=8),
+    bbox_head=dict(num_classes=2, in_channels=8, feat_channels=8, anchor_generator=dict(strides=[4, 8, 16, 32])),
+)
+steps = ["LoadImageFromFile", "LoadAnnotations", "Resize", "PackDetInputs"]
+train_dataloader = test_dataloader = dict(
+    batch_size=2,
+    num_workers=0,
+    sampler=dict(type="DefaultSampler"),
+    dataset=dict(
+        type="CocoDataset",
+        ann_file="coco/annotations/val.json",
+        data_prefix=dict(img="coco/images/val"),
+        metainfo=dict(classes=["drone", "bird"]),
+        pipeline=[dict(type=step, **(dict(scale=(64, 64)) if step == "Resize" else {})) for step in steps],
+    ),
+)
+train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=1)
+test_cfg = dict(type="TestLoop")
+test_evaluator = dict(type="mmuav.DetectionMetric")
+optim_wrapper = dict(optimizer=dict(type="SGD", lr=0.01))
+param_scheduler = [dict(type="MultiStepLR", milestones=[1])]
+"""
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_stock_config_trains_resumes_and_tests(data, tmp_path, capsys):
+    helpers.mmuav("data", "convert", data, "--format", "coco", "--out", "coco")
+    config = write(tmp_path / "stock.py", STOCK)
+    helpers.tool("train.py", config, "--work-dir", "run")
+    helpers.tool("train.py", config, "--work-dir", "run", "--resume", "--epochs", 2)
+    checkpoint = torch.load("run/epoch_2.pth", weights_only=True)
+    assert checkpoint["meta"]["iter"] == 8
+    assert checkpoint["training"]["optimizer"]["param_groups"][0]["lr"] == pytest.approx(0.001)
+    helpers.tool("test.py", config, "run/epoch_2.pth")
+    assert "mAP_50" in capsys.readouterr().out

@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from helpers import make_dataset, mmuav, refusal, write
+from helpers import make_dataset, mmuav, refusal, sky, write
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -192,3 +192,22 @@ def test_a_file_of_predictions_and_names_as_text(exported, tmp_path):
             json.dumps([{**dict(image_id=1, category_id=1, bbox=[1, 1, 5, 5], score=1), **entry}]),
         )
         assert cause in refusal("test", "--predictions", "bad.json", "--data", "coco", "--out", "third")
+
+
+def test_a_coco_box_past_the_edge_is_scored_as_written(tmp_path):
+    write(tmp_path / "data/val/a.png", sky(64, 64))
+    box = dict(image_id=7, category_id=3, bbox=[54, 10, 20, 10])
+    content = dict(
+        images=[dict(id=7, file_name="a.png")], categories=[dict(id=3, name="drone")], annotations=[dict(id=0, **box)]
+    )
+    write(tmp_path / "data/val/_annotations.coco.json", json.dumps(content))
+    mmuav(
+        "test",
+        "--predictions",
+        write(tmp_path / "p.json", json.dumps([dict(score=1, **box)])),
+        "--data",
+        "data",
+        "--out",
+        ".",
+    )
+    assert json.loads((tmp_path / "metrics.json").read_text())["mAP"] == pytest.approx(1)

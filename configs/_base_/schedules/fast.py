@@ -1,8 +1,6 @@
 # Small crops at the frames' own scale. Sizes left at None follow from the data.
 _base_ = "../runtime.py"
 
-# The long side of a frame as the model sees it, and the most that a small frame is enlarged.
-framing = dict(size=None, max_zoom=None)
 train_dataloader = dict(
     batch_size=32,  # over all processes
     num_workers=None,

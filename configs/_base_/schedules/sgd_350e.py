@@ -1,8 +1,11 @@
 # The RSB paper's Table 1, with ultralytics' defaults for what it leaves unsaid.
 _base_ = "../runtime.py"
 
-# The long side of a frame as the model sees it, and the most that a small frame is enlarged.
-framing = dict(size=640, max_zoom=None)
+framing = dict(size=640)
+test_pipeline = [_base_.test_pipeline[0], dict(type="mmuav.Letterbox", **framing), _base_.test_pipeline[2]]
+val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
+test_dataloader = val_dataloader
+
 train_dataloader = dict(
     batch_size=16,  # over all processes
     num_workers=None,

@@ -1,7 +1,7 @@
 """Collects what a reader finds into records, and counts whatever had to be dropped or changed."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -104,24 +104,27 @@ class Builder:
     def strided(self, frames: Iterable[int]) -> Iterator[int]:
         return (number for number in sorted(frames) if number % self.frame_stride == 0)
 
-    def add(
-        self, split: str, path: str, size: Header, label_file: str, labels: list[Label], **identity: object
-    ) -> None:
-        kept: dict[tuple, None] = {}
-        width, height = size.width, size.height
+    def add(self, split: str, path: str, size: Header, label_file: str, labels: list[Label], **identity: Any) -> None:
+        kept: list[tuple] = []
+        width, height, seen, as_written = size.width, size.height, set(), self.corpus.format == "coco"
         for line, label, x1, y1, x2, y2, crowd in labels:
-            box = (max(x1, 0), max(y1, 0), min(x2, width), min(y2, height))
-            if box[2] - box[0] < _ROUNDING or box[3] - box[1] < _ROUNDING:
+            row = (max(x1, 0), max(y1, 0), min(x2, width), min(y2, height), label, crowd)
+            if row[2] - row[0] < _ROUNDING or row[3] - row[1] < _ROUNDING:
                 self.report("dropped box", f"{label_file}:{line}", "the box has no area inside the image; dropped")
                 continue
-            if (*box, label, crowd) in kept and not crowd:
-                self.report("repeated box", f"{label_file}:{line}", "the same box is there twice; kept once")
+            if row in seen and not crowd:
+                outcome = "both kept, as COCO scores them" if as_written else "kept once"
+                self.report("repeated box", f"{label_file}:{line}", f"the same box is there twice; {outcome}")
+                if not as_written:
+                    continue
             elif min(x1, y1, width - x2, height - y2) < -_ROUNDING:
                 self.report("clipped box", f"{label_file}:{line}", "the box reaches outside the image; clipped")
-            kept[(*box, label, crowd)] = None
-        table = np.array(list(kept), np.float64).reshape(-1, 6)
-        columns = table[:, :4], table[:, 4].astype(np.int64), table[:, 5] > 0
-        self.corpus.splits.setdefault(split, []).append(Record(path, width, height, *columns, **identity))  # type: ignore[arg-type]
+            seen.add(row)
+            kept.append((*row, x1, y1, x2, y2))
+        table = np.array(kept, np.float64).reshape(-1, 10)
+        record = Record(path, width, height, table[:, :4], table[:, 4].astype(np.int64), table[:, 5] > 0, **identity)
+        record.unclipped = table[:, 6:] if as_written else None
+        self.corpus.splits.setdefault(split, []).append(record)
 
 
 def _upright(label: Label, header: Header) -> Label:

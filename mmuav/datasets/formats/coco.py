@@ -27,9 +27,9 @@ def read(tree: Tree, frame_stride: int) -> Corpus | None:
     usual = [path for path in paths if _is_annotation_file(path)] or [
         p for p in paths if os.path.dirname(p) == tree.root
     ]
-    for path in (
-        [str(tree.description)] if tree.description else sorted(usual, key=lambda p: "train" not in p[len(tree.root) :])
-    ):
+    if tree.description and tree.description.suffix.lower() == ".json":
+        usual = [str(tree.description)]
+    for path in sorted(usual, key=lambda path: "train" not in path[len(tree.root) :]):
         content = read_json(path)
         if not (isinstance(content, dict) and "images" in content and "categories" in content):
             continue

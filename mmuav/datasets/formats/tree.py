@@ -1,5 +1,6 @@
 """A dataset's files, listed once, and the split that a path belongs to."""
 
+import functools
 import os
 import re
 from collections import defaultdict
@@ -30,9 +31,11 @@ class Tree:
 
     def __init__(self, root: Path, description: Path | None = None) -> None:
         self.root, self.description = str(root), description
-        self._by_suffix: dict[str, list[str]] = defaultdict(list)
         self._splits: dict[str, str | None] = {}
-        count = 0
+
+    @functools.cached_property
+    def _by_suffix(self) -> dict[str, list[str]]:
+        root, by_suffix, count = self.root, defaultdict(list), 0
         for folder, subfolders, names in os.walk(root, followlinks=True):
             real = Path(folder).resolve()
             subfolders[:] = sorted(
@@ -42,9 +45,10 @@ class Tree:
             )
             for name in sorted(names):
                 if not name.startswith((".", "~$")):
-                    self._by_suffix[name[name.rfind(".") :].lower()].append(folder + os.sep + name)
+                    by_suffix[name[name.rfind(".") :].lower()].append(folder + os.sep + name)
             if (count := count + len(names)) > MAX_FILES:
                 raise UserError(f"{root} holds more than the limit of {MAX_FILES:,} files")
+        return by_suffix
 
     def files(self, suffixes: Iterable[str]) -> list[str]:
         return sorted(path for suffix in suffixes for path in self._by_suffix.get(suffix, ()))

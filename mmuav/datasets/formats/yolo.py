@@ -17,27 +17,29 @@ _NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 _CBD_CLASSES = ["UAV", "Bird"]
 
 
-def read(tree: Tree, frame_stride: int) -> Corpus | None:
-    described = description.find_description(tree)
-    texts = tree.files((".txt", ".names", ".labels"))
+def _undescribed(tree: Tree) -> list[str] | None:
+    """The class names of a dataset with no yaml, none if they are not known, or None if it is not YOLO."""
+    texts, images = tree.files((".txt", ".names", ".labels")), tree.files(IMAGE_SUFFIXES)
     name_file = next((path for path in texts if os.path.basename(path).lower() in _NAME_FILES), None)
     in_labels = any("labels" in path[len(tree.root) :].lower().split(os.sep) for path in texts)
-    images = tree.files(IMAGE_SUFFIXES)
-    stems = {stem(path) for path in images} if name_file and not in_labels else set()
-    if not (described or (images and (in_labels or any(stem(path) in stems for path in texts)))):
+    if not (images and (in_labels or (name_file and {*map(stem, images)} & {*map(stem, texts)}))):
         return None
-    if described:
-        names = description.class_names(*described)
-    elif name_file:
-        names = [line.strip() for line in read_text(name_file).splitlines() if line.strip()]
-    else:
-        names = _CBD_CLASSES if "train_data_complex" in images[0] else []
+    if name_file:
+        return [line.strip() for line in read_text(name_file).splitlines() if line.strip()]
+    return _CBD_CLASSES if "train_data_complex" in images[0] else []
+
+
+def read(tree: Tree, frame_stride: int) -> Corpus | None:
+    described = description.find_description(tree)
+    names = description.class_names(*described) if described else _undescribed(tree)
+    if names is None:
+        return None
     builder = Builder("yolo", classes=names)
     entries = description.split_entries(described[1]) if described else {}
     if described and any(entries.values()):
-        listed = _described_images(tree, builder, *described, entries)
+        listed = _described_images(builder, *described, entries)
     else:
-        listed = ((tree.split_of(image), image) for image in images)
+        listed = ((tree.split_of(image), image) for image in tree.files(IMAGE_SUFFIXES))
     finder = _LabelFinder()
     for split, image in listed:
         label_file = finder.find(image)
@@ -46,7 +48,7 @@ def read(tree: Tree, frame_stride: int) -> Corpus | None:
             width, height = header[:2]
             scaled = [Label(n, k, x1 * width, y1 * height, x2 * width, y2 * height) for n, k, x1, y1, x2, y2 in labels]
             builder.add(split, image, header, label_file or image, scaled)
-    for path in finder.unused({os.path.splitext(image)[0].casefold() for image in images}):
+    for path in finder.orphans:
         builder.report("missing image", path, "no image found; its labels are left out")
     if not names:
         builder.report("unnamed classes", tree.root, "no data.yaml or classes.txt, so classes are named by their ids")
@@ -55,9 +57,9 @@ def read(tree: Tree, frame_stride: int) -> Corpus | None:
 
 
 def _described_images(
-    tree: Tree, builder: Builder, path: str, content: dict, entries: dict[str, list[str]]
+    builder: Builder, path: str, content: dict, entries: dict[str, list[str]]
 ) -> Iterator[tuple[str, str]]:
-    folder, known = Path(path).parent, tree.files(IMAGE_SUFFIXES)
+    folder = Path(path).parent
     for split, entry in ((split, entry) for split, values in entries.items() for entry in values):
         place = description.locate(entry, folder, str(content.get("path", "")))
         if place is None and split == "val":
@@ -65,8 +67,7 @@ def _described_images(
         if place is None:
             builder.report("missing split", path, f"`{split}` names {entry}, which is not there")
         elif place.is_dir():
-            inside = [image for image in known if image.startswith(f"{place}{os.sep}")]
-            yield from ((split, image) for image in inside or Tree(place).files(IMAGE_SUFFIXES))
+            yield from ((split, image) for image in Tree(place).files(IMAGE_SUFFIXES))
         else:
             for line, image in description.listed_images(place, folder):
                 if image is None:
@@ -80,20 +81,30 @@ class _LabelFinder:
 
     def __init__(self) -> None:
         self._by_folder: dict[str, dict[str, str]] = {}
-        self.used: set[str] = set()
+        self.orphans: list[str] = []  # label files whose image does not exist
+        self.used = False
 
     def find(self, image: str) -> str | None:
         folder, _, name = image.rpartition(os.sep)
         if folder not in self._by_folder:
-            self._by_folder[folder] = {
+            self._by_folder[folder] = self._list(Path(folder))
+        path = self._by_folder[folder].get(name.rpartition(".")[0].casefold())
+        self.used |= path is not None
+        return path
+
+    def _list(self, folder: Path) -> dict[str, str]:
+        beside, apart = (
+            {
                 entry.name[:-4].casefold(): entry.path
-                for place in (Path(folder), *self._label_folders(Path(folder)))
+                for place in places
                 for entry in os.scandir(place)
                 if entry.name.lower().endswith(".txt") and not entry.name.startswith((".", "~$"))
             }
-        if path := self._by_folder[folder].get(name.rpartition(".")[0].casefold()):
-            self.used.add(path)
-        return path
+            for places in ([folder], self._label_folders(folder))
+        )
+        known = {"classes", "labels", "readme", *(name.rpartition(".")[0].casefold() for name in os.listdir(folder))}
+        self.orphans += sorted(path for name, path in apart.items() if name not in known)
+        return beside | apart
 
     @staticmethod
     def _label_folders(folder: Path) -> list[Path]:
@@ -102,18 +113,6 @@ class _LabelFinder:
                 siblings = [path for path in images.parent.iterdir() if path.name.lower() == "labels"]
                 return [path for sibling in siblings if (path := sibling / folder.relative_to(images)).is_dir()]
         return []
-
-    def unused(self, image_stems: set[str]) -> list[str]:
-        """Files in `labels` folders whose image does not exist."""
-        return sorted(
-            path
-            for folder, files in self._by_folder.items()
-            for name, path in files.items()
-            if path not in self.used
-            and os.path.dirname(path) != folder
-            and f"{folder.casefold()}{os.sep}{name}" not in image_stems
-            and name not in ("classes", "labels", "readme")
-        )
 
 
 def _parse(path: str, builder: Builder, named: bool) -> Iterator[tuple[int, int, float, float, float, float]]:

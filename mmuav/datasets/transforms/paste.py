@@ -9,7 +9,8 @@ from mmuav.geometry.framing import resize
 
 _MARGIN = 3
 _PLAIN = 0.07  # the background's roughness, as a share of the object's contrast
-_VISIBLE = 22  # grey levels between a pasted object and what it covers
+_STANDING_OUT = 6  # times the spread of what a pasted object covers
+_VISIBLE = 15  # grey levels between a pasted object and what it covers
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,11 @@ def paste(
     if rng.random() < 0.5:
         layers, box = layers[:, ::-1], np.array([width - box[2], box[1], width - box[0], box[3]], np.float32)
     colour, opacity = layers[:, :, :3], layers[:, :, 3:]
-    # Against the sky nearly everything is a dark shape; before trees and walls the same object is often light.
-    colour = 255 * opacity - colour if rng.random() < 0.25 else colour * rng.uniform(0.6, 1.4)
     behind = image[y : y + height, x : x + width]
-    change = colour - opacity * behind
-    if np.abs(change).sum() < 3 * _VISIBLE * opacity.sum():
+    change = colour * rng.uniform(0.7, 1.3) - opacity * behind
+    # An object that is lost in clutter would teach the model to take clutter for objects.
+    contrast = np.abs(change).sum() / (3 * opacity.sum() + 1e-6)
+    if contrast < max(_VISIBLE, _STANDING_OUT * cv2.meanStdDev(behind)[1].mean()):
         return None
     behind[:] = cv2.add(behind, change, dtype=cv2.CV_8U)
     return box + np.array([x, y, x, y], np.float32)

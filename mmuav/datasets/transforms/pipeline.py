@@ -52,7 +52,7 @@ class PackInputs:
         keys = ("img_id", "img_path", "ori_shape", "img_shape", "scale_factor")
         sample = DetDataSample(metainfo={key: results[key] for key in keys if key in results})
         if record := results.get("record"):
-            boxes, labels = torch.from_numpy(record.boxes.astype(np.float32)), torch.from_numpy(record.labels)
+            boxes, labels = torch.from_numpy(record.scored_boxes.astype(np.float32)), torch.from_numpy(record.labels)
             crowd = torch.from_numpy(record.crowd)
             sample.gt_instances = InstanceData(bboxes=boxes[~crowd], labels=labels[~crowd])
             sample.ignored_instances = InstanceData(bboxes=boxes[crowd], labels=labels[crowd])

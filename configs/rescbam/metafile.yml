@@ -1,0 +1,46 @@
+Collections:
+- Name: YOLOv11-ResCBAM
+  README: configs/rescbam/README.md
+Models:
+- Name: rescbam_yolov11
+  In Collection: YOLOv11-ResCBAM
+  Config: configs/rescbam_yolov11.py
+  Metadata:
+    Parameters: 2691532
+    FLOPs: 10260000000
+- Name: rescbam_after_downsampling
+  In Collection: YOLOv11-ResCBAM
+  Config: configs/rescbam/rescbam_after_downsampling.py
+  Metadata:
+    Parameters: 2678340
+    FLOPs: 10260000000
+- Name: rescbam_baseline
+  In Collection: YOLOv11-ResCBAM
+  Config: configs/rescbam/rescbam_baseline.py
+  Metadata:
+    Parameters: 2590409
+    FLOPs: 6370000000
+- Name: rescbam_cbam
+  In Collection: YOLOv11-ResCBAM
+  Config: configs/rescbam/rescbam_cbam.py
+  Metadata:
+    Parameters: 2614873
+    FLOPs: 6390000000
+- Name: rescbam_in_neck
+  In Collection: YOLOv11-ResCBAM
+  Config: configs/rescbam/rescbam_in_neck.py
+  Metadata:
+    Parameters: 2695124
+    FLOPs: 10270000000
+- Name: rescbam_no_p2
+  In Collection: YOLOv11-ResCBAM
+  Config: configs/rescbam/rescbam_no_p2.py
+  Metadata:
+    Parameters: 2614873
+    FLOPs: 6390000000
+- Name: rescbam_p2_only
+  In Collection: YOLOv11-ResCBAM
+  Config: configs/rescbam/rescbam_p2_only.py
+  Metadata:
+    Parameters: 2667068
+    FLOPs: 10250000000

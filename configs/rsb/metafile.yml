@@ -1,0 +1,76 @@
+Collections:
+- Name: RSB-YOLOv11
+  README: configs/rsb/README.md
+Models:
+- Name: rsb_yolov11
+  In Collection: RSB-YOLOv11
+  Config: configs/rsb_yolov11.py
+  Metadata:
+    Parameters: 2344606
+    FLOPs: 10620000000
+- Name: yolov11
+  In Collection: RSB-YOLOv11
+  Config: configs/yolov11.py
+  Metadata:
+    Parameters: 2590214
+    FLOPs: 6370000000
+- Name: rsb_b_rvb
+  In Collection: RSB-YOLOv11
+  Config: configs/rsb/rsb_b_rvb.py
+  Metadata:
+    Parameters: 2288870
+    FLOPs: 5790000000
+- Name: rsb_c_rc
+  In Collection: RSB-YOLOv11
+  Config: configs/rsb/rsb_c_rc.py
+  Metadata:
+    Parameters: 2358853
+    FLOPs: 6720000000
+- Name: rsb_csa_deep
+  In Collection: RSB-YOLOv11
+  Config: configs/rsb/rsb_csa_deep.py
+  Metadata:
+    Parameters: 2302118
+    FLOPs: 9760000000
+- Name: rsb_csa_shallow
+  In Collection: RSB-YOLOv11
+  Config: configs/rsb/rsb_csa_shallow.py
+  Metadata:
+    Parameters: 2333710
+    FLOPs: 10610000000
+- Name: rsb_d_sbifpn
+  In Collection: RSB-YOLOv11
+  Config: configs/rsb/rsb_d_sbifpn.py
+  Metadata:
+    Parameters: 2729782
+    FLOPs: 10740000000
+- Name: rsb_e_rc_rvb
+  In Collection: RSB-YOLOv11
+  Config: configs/rsb/rsb_e_rc_rvb.py
+  Metadata:
+    Parameters: 2342254
+    FLOPs: 6670000000
+- Name: rsb_f_rvb_sbifpn
+  In Collection: RSB-YOLOv11
+  Config: configs/rsb/rsb_f_rvb_sbifpn.py
+  Metadata:
+    Parameters: 2291222
+    FLOPs: 9740000000
+- Name: rsb_g_rc_sbifpn
+  In Collection: RSB-YOLOv11
+  Config: configs/rsb/rsb_g_rc_sbifpn.py
+  Metadata:
+    Parameters: 2637534
+    FLOPs: 11320000000
+- Name: rsb_narrow
+  In Collection: RSB-YOLOv11
+  Config: configs/rsb/rsb_narrow.py
+  Metadata:
+    Parameters: 2304683
+    FLOPs: 9820000000
+- Name: rsb_wide
+  In Collection: RSB-YOLOv11
+  Config: configs/rsb/rsb_wide.py
+  Metadata:
+    Parameters: 2328262
+    FLOPs: 10490000000
