@@ -3,7 +3,7 @@ default_scope = "mmuav"
 randomness = dict(seed=0)
 env_cfg = dict(cudnn_benchmark=True, mp_cfg=dict(mp_start_method="fork"), dist_cfg=dict(backend="nccl"))
 sync_bn = "torch"  # takes effect on several GPUs only; CPUs use gloo and plain batch norm
-visualizer = dict(type="Visualizer", vis_backends=[dict(type="LocalVisBackend")])
+visualizer = dict(type="mmdet.DetLocalVisualizer", vis_backends=[dict(type="LocalVisBackend")])
 default_hooks = dict(
     runtime_info=None,
     timer=None,

@@ -6,23 +6,35 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from mmengine.config import Config
 
 from mmuav.checkpoints import find_checkpoint
 from mmuav.compat.mmdeploy_export import torchscript_exporter
 from mmuav.compat.telemetry import import_without_telemetry
-from mmuav.deploy.self_check import largest_difference
+from mmuav.deploy.self_check import MAX_SCORE_OFF, largest_difference
 from mmuav.engine.config import dicts_in, load_config
 from mmuav.engine.fit import fit_to_checkpoint
 from mmuav.errors import UserError, import_extra
 
 
-def _predict(processor: Any, model: Any, image: str) -> tuple[np.ndarray, ...]:
-    with torch.no_grad():
-        found = model.test_step(processor.create_input(image)[0])[0].pred_instances
-    return found.bboxes.cpu().numpy(), found.scores.cpu().numpy(), found.labels.cpu().numpy()
+@torch.no_grad()
+def _check(processor: Any, onnx_file: str, checkpoint: str, image: str, score_thr: float | None) -> float:
+    """Each exported box must be one of PyTorch's candidates, and PyTorch's best must be exported.
+
+    The merged lists are not compared, since which of two tied boxes survives is arbitrary.
+    """
+    model, (data, _) = processor.build_pytorch_model(checkpoint), processor.create_input(image)
+    found = processor.build_backend_model([onnx_file]).test_step(data)[0].pred_instances
+    scale, score_thr = data["data_samples"][0].scale_factor * 2, score_thr or model.bbox_head.settings.score_thr
+    exported = (found.bboxes.numpy() * scale, found.scores.numpy(), found.labels.numpy())
+    model.bbox_head.settings.nms_pre = 10**9
+    expected = [
+        x.numpy() for x in model.candidates(model.scan(model.data_preprocessor(data)["inputs"]), 0.99 * score_thr)
+    ]
+    if abs(exported[1].max(initial=score_thr) - expected[1].max(initial=score_thr)) > MAX_SCORE_OFF:
+        raise UserError("The export's best score differs from PyTorch's, so it was not kept")
+    return largest_difference(expected, exported, 0.0, "MMDeploy")
 
 
 def deploy(deploy_path: str, config_name: str, checkpoint: str, image: str, work_dir: Path, device: str) -> list[str]:
@@ -47,14 +59,8 @@ def deploy(deploy_path: str, config_name: str, checkpoint: str, image: str, work
         with torchscript_exporter():
             apis.torch2onnx(image, scratch, name, portable, config, checkpoint, "cpu")
         processor = apis.build_task_processor(config, portable, "cpu")
-        exported = _predict(processor, processor.build_backend_model([f"{scratch}/{name}"]), image)
-        reference = _predict(processor, processor.build_pytorch_model(checkpoint), image)
-        height, width = processor.create_input(image)[0]["data_samples"][0].ori_shape
-        floor = max(
-            exported[1].min(initial=1), deploy_config.codebase_config.post_processing.get("score_threshold") or 0
-        )
-        clipped = (exported[0].clip(0, [width, height] * 2), *exported[1:])
-        worst = largest_difference(clipped, reference, floor if len(exported[1]) else 0.05, "MMDeploy")
+        score_thr = deploy_config.codebase_config.post_processing.get("score_threshold")
+        worst = _check(processor, f"{scratch}/{name}", checkpoint, image, score_thr)
         onnx_file = Path(scratch, name).replace(work_dir / name)
     notes = [f"Wrote {onnx_file}. On MMDeploy's ONNX Runtime back end, boxes are within {worst:.4f} px of PyTorch's."]
     if backend == "openvino":

@@ -58,6 +58,9 @@ class Runner(runner.Runner):
             dump_config(self.cfg, Path(self.work_dir) / "config.py")
 
     def build_visualizer(self, visualizer: Any = None) -> Any:
+        if "data" in self.cfg and isinstance(visualizer, dict):
+            # Our hooks only log through it. MMDetection's, there for its inference calls, takes seconds to import.
+            visualizer = dict(type="Visualizer", vis_backends=visualizer.get("vis_backends"))
         built = super().build_visualizer(visualizer)
         built.add_config = lambda *args, **kwargs: None  # config.py is written once, with users' text escaped
         return built

@@ -1,11 +1,13 @@
 """How a frame becomes the network's input, and how boxes come back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from mmuav.errors import UserError
+from mmuav.geometry.detections import Detections
+from mmuav.geometry.overlap import area
 
 PAD_VALUE = 114
 
@@ -54,6 +56,7 @@ class Framing:
         return cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(PAD_VALUE,) * 3)
 
 
-def to_source(boxes: np.ndarray, scale: tuple[float, float], width: int, height: int) -> np.ndarray:
-    """Boxes in the pixels of the `width` by `height` frame that was scaled by `scale` (x, y)."""
-    return np.clip(boxes / np.array([*scale, *scale], np.float32), 0, np.array([width, height] * 2, np.float32))
+def to_source(found: Detections, scale: tuple[float, float], width: int, height: int) -> Detections:
+    """In the pixels of the `width` by `height` frame that was scaled by `scale` (x, y). Boxes on the padding go."""
+    boxes = np.clip(found.boxes / np.array([*scale, *scale], np.float32), 0, np.array([width, height] * 2, np.float32))
+    return replace(found, boxes=boxes)[area(boxes) > 0]

@@ -2,7 +2,6 @@
 
 import threading
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -70,8 +69,8 @@ class Detector:
         tile = self.tile or (_TILE if scaled.shape[0] * scaled.shape[1] > MAX_WHOLE_PIXELS else 0)
         tiled = 0 < tile < max(scaled.shape[:2])
         found = detect_in_tiles(scaled, tile, self._candidates) if tiled else self._candidates(scaled)
-        boxes = to_source(found.boxes, (scaled.shape[1] / width, scaled.shape[0] / height), width, height)
-        found = merge(replace(found, boxes=boxes), self.iou_thr, self.max_detections)
+        found = merge(found, self.iou_thr, self.max_detections)
+        found = to_source(found, (scaled.shape[1] / width, scaled.shape[0] / height), width, height)
         # At a scoring threshold the caps only cut off noise.
         if found.truncated and len(found) and found.scores[-1] >= 0.05:
             warnings.warn("A frame reached the model's cap on detections, so objects may be missing", stacklevel=2)

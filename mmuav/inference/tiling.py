@@ -39,7 +39,6 @@ def detect_in_tiles(image: np.ndarray, tile: int, detect: Callable[[np.ndarray],
             found = replace(found, boxes=found.boxes + np.array([left, top, left, top], np.float32))
             parts.append(found[_owned(found.boxes, 0, columns, column, tile) & _owned(found.boxes, 1, rows, row, tile)])
     view = Framing(tile).scale(image)
-    found = detect(view)
-    found = replace(found, boxes=to_source(found.boxes, (view.shape[1] / width, view.shape[0] / height), width, height))
+    found = to_source(detect(view), (view.shape[1] / width, view.shape[0] / height), width, height)
     large = (found.boxes[:, 2:] - found.boxes[:, :2]).max(1, initial=0) > 0.8 * _OVERLAP * tile - 2 * _EDGE
     return Detections.join([*parts, found[large]])

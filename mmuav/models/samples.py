@@ -1,7 +1,7 @@
 """Between MMDetection's data samples and plain tensors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -53,12 +53,10 @@ def above(candidates: Sequence[Tensor], score_thr: Tensor | float) -> tuple[Tens
 def instances_from(candidates: Sequence[Tensor], settings: TestSettings, meta: dict, rescale: bool) -> InstanceData:
     """Merge one image's candidate boxes, scores and labels, and with `rescale` put them in the source's pixels."""
     boxes, scores, labels = (x.detach().cpu().numpy() for x in candidates)
+    found = merge(Detections(boxes, scores, labels), settings.iou_thr, settings.max_per_img)
     if rescale:
         top, _, left, _ = meta.get("pad_param", (0, 0, 0, 0))  # MMYOLO's letterbox pads on every side
-        height, width = meta["ori_shape"][:2]
-        boxes = to_source(
-            boxes - np.array([left, top] * 2, np.float32), meta.get("scale_factor", (1, 1)), width, height
-        )
-    found = merge(Detections(boxes, scores, labels), settings.iou_thr, settings.max_per_img)
+        found = replace(found, boxes=found.boxes - np.array([left, top] * 2, np.float32))
+        found = to_source(found, meta.get("scale_factor", (1, 1)), meta["ori_shape"][1], meta["ori_shape"][0])
     fields = dict(bboxes=found.boxes, scores=found.scores, labels=found.labels)
     return InstanceData(**{key: torch.from_numpy(value).to(candidates[0].device) for key, value in fields.items()})

@@ -148,7 +148,7 @@ train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=1)
 test_cfg = dict(type="TestLoop")
 test_evaluator = dict(type="mmuav.DetectionMetric")
 optim_wrapper = dict(optimizer=dict(type="SGD", lr=0.01))
-param_scheduler = [dict(type="MultiStepLR", milestones=[1])]
+param_scheduler = [dict(type="MultiStepLR", milestones=[1], end=9)]
 """
 
 
