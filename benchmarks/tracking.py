@@ -48,7 +48,7 @@ def main() -> None:
     ]
     for path, records in clips:
         tracker, alerts, votes = Tracker(len(detector.classes), args.score_thr), defaultdict(list), defaultdict(Counter)
-        first_seen, truths = None, Counter()
+        first_seen, truths, on_object = None, Counter(), defaultdict(Counter)
         for frame in frames_of(Source(path, "video"), threading.Event()):
             if (record := records.get(frame.index)) is None:
                 continue
@@ -66,12 +66,14 @@ def main() -> None:
                 tallies[way].counts["hits"] += int(inside.any(0).sum())
                 for label, score, row, raises in zip(shown.labels, shown.scores, inside, raising[way]):
                     votes[way][detector.classes[label]] += score
+                    on_object[way][detector.classes[label]] += score * row.any()
                     if raises:
                         alerts[way].append(
                             (frame.seconds, detector.classes[label], names[row.argmax()] if row.any() else None)
                         )
         for way, tally in tallies.items():
             tally.clip(truths.most_common(1)[0][0], alerts[way], first_seen or 0.0, votes[way])
+            tally.counts["on object"] += [x for x, _ in on_object[way].most_common(1)] == [truths.most_common(1)[0][0]]
     print(f"{len(clips)} clips, {minutes:.1f} minutes")
     for way, tally in tallies.items():
         counts = tally.counts
@@ -82,7 +84,7 @@ def main() -> None:
         print(f"  {counts['alerts']} alerts, {counts['false'] / minutes:.1f} false a minute")
         print(f"  {len(tally.delays)} clips alerted, {np.median(tally.delays):.2f} s after the object appears (median)")
         print(f"  {counts['birds as drones']} of {counts['birds']} alerts on birds said drone")
-        print(f"  right class in {counts['right']} clips ({classes})")
+        print(f"  right class in {counts['right']} clips ({classes}); {counts['on object']} counting hits alone")
 
 
 if __name__ == "__main__":

@@ -55,6 +55,7 @@ def test_bad_boxes_are_counted_and_the_others_stay(tmp_path):
         ("0 nan .5 .1 .1", "finite"),
         ("0,0,5,0,5,0,1,0,1", "not pixels"),
         ("0,,.5,.5,.1,.1", "empty"),
+        ("#REF! .5 .5 .1 .1", "numbers"),
         ("drone .5 .5 .1 .1", "numbers"),
     ],
 )
@@ -250,3 +251,13 @@ def test_check_finds_leaks_and_convert_keeps_every_box(tmp_path, capsys):
         assert np.allclose(before.boxes, after.boxes) and before.labels.tolist() == after.labels.tolist()
     assert "exists" in refusal("data", "convert", data, "--format", "coco", "--out", "yolo")
     assert "inside" in refusal("data", "convert", data, "--format", "coco", "--out", data / "copy")
+
+
+@pytest.mark.parametrize("name", ["", None])
+def test_a_class_needs_a_name(tmp_path, name):
+    assert "has no name" in refusal("data", "check", coco(tmp_path, [], categories=[dict(id=1, name=name)]))
+
+
+def test_an_empty_description_is_refused(tmp_path):
+    write(yolo(tmp_path, "") / "data.yaml", "")
+    assert "data.yaml: describes nothing" in refusal("data", "check", tmp_path)

@@ -109,12 +109,16 @@ def spreadsheet(path, text):
     write(path, text)
 
 
+def commented(path, text):
+    write(path, f"# by a script\n{text.replace(chr(10), ' # seen' + chr(10))}" if path.suffix == ".txt" else text)
+
+
 def tabs(path, text):
     write(path, text.replace(",", "\t").replace(" ", "\t").replace("\n", "\r") if path.suffix == ".txt" else text)
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("save", [write, windows, strays, spreadsheet, tabs])
+@pytest.mark.parametrize("save", [write, windows, strays, spreadsheet, commented, tabs])
 @pytest.mark.parametrize("layout", [yolo, coco, voc, visdrone_det, uavdt_det, drone_vs_bird, anti_uav])
 def test_round_trip(tmp_path, layout, save, seed):
     rng = np.random.default_rng(seed)

@@ -40,10 +40,13 @@ class Builder:
     def report(self, kind: str, place: str, detail: str) -> None:
         self.corpus.problems.append(Problem(kind, place, detail))
 
-    def label_named(self, name: str) -> int:
+    def label_named(self, name: object, place: str) -> int:
+        name = "" if name is None else str(name).replace("\0", "").strip()
+        if not name:
+            raise UserError(f"{place}: a class has no name")
         label = self._labels.setdefault(class_key(name), len(self.corpus.classes))
         if label == len(self.corpus.classes):
-            self.corpus.classes.append(name.strip())
+            self.corpus.classes.append(name)
         return label
 
     def header(self, image: str | None, label_file: str, labels: int) -> Header | None:

@@ -62,7 +62,7 @@ def _read_file(builder: Builder, path: str, split: str, content: dict, files: di
     parents = {category.get("supercategory") for key, category in categories.items() if key != 0}
     if 0 in categories and 0 not in used and categories[0]["name"] in parents:
         del categories[0]  # Roboflow's parent of all classes
-    labels = {key: builder.label_named(str(category["name"])) for key, category in categories.items()}
+    labels = {key: builder.label_named(category["name"], path) for key, category in categories.items()}
     builder.corpus.category_ids[split] = labels
     images, by_image = _unique(content["images"], "images", path), defaultdict(list)
     for index, annotation in enumerate(annotations):

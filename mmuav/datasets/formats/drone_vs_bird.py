@@ -17,9 +17,11 @@ def _parse(path: str, builder: Builder) -> dict[int, list[Label]]:
         if len(head) < 2 or len(fields) != 2 + 5 * head[1]:
             raise UserError(f"{path}:{line}: expected `frame count`, then `left top width height class` count times")
         frames.setdefault(head[0], []).extend(
-            Label.sized(line, builder.label_named(fields[at + 4]), numbers(fields[at : at + 4], path, line))
+            Label.sized(line, builder.label_named(fields[at + 4], path), numbers(fields[at : at + 4], path, line))
             for at in range(2, len(fields), 5)
         )
+    if not frames:
+        builder.report("unlabelled video", path, "the file is empty; its video is left out")
     return frames
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from mmuav.errors import UserError
 
 MAX_LABEL_BYTES = 2**30
+_COMMENT = re.compile(r"(^|\s)#(?![A-Z/0]+[!?]|N/A).*")  # not a spreadsheet's #REF! or #N/A
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 
 
@@ -43,7 +44,7 @@ def rows(path: str) -> Iterator[tuple[int, list[str]]]:
     something else parts the row's fields.
     """
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        line = line.partition("#")[0]
+        line = _COMMENT.sub("", line) if "#" in line else line
         if "," in line or ";" in line or '"' in line:
             line = line.replace('"', "").strip().rstrip(",; \t")
             if ";" in line or re.search(r"[^,\s]\s+[^,\s]+\s+[^,\s]", line):

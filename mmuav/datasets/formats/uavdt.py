@@ -34,6 +34,8 @@ def read(tree: Tree, frame_stride: int) -> Corpus | None:
             if category not in (1, 2, 3):
                 raise UserError(f"{path}:{line}: category {category:g} is not 1, 2 or 3")
             frames[whole(frame, "the frame", path, line) - 1].append(Label.sized(line, int(category) - 1, box))
+        if not frames:
+            raise UserError(f"{path}: the file is empty")
         if ignore := texts.get(f"{sequence}_gt_ignore"):
             for line, (frame, _, *box, _, _, _) in table(ignore, _COLUMNS):
                 region = Label.sized(f"{os.path.basename(ignore)}:{line}", IGNORED, box, True)

@@ -46,7 +46,7 @@ def _label(builder: Builder, element: Element, path: str, place: str) -> Label:
         raise UserError(f"{path}:{place}: needs a <name> and a <bndbox> with {', '.join(_CORNERS)}")
     x1, y1, x2, y2 = numbers([str(corner).replace(",", ".") for corner in corners], path, place)
     difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "1.0", "true")
-    return Label(place, builder.label_named(name), x1, y1, x2, y2, difficult)
+    return Label(place, builder.label_named(name, path), x1, y1, x2, y2, difficult)
 
 
 def read(tree: Tree, frame_stride: int) -> Corpus | None:

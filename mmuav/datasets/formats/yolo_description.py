@@ -31,6 +31,8 @@ def find_description(tree: Tree) -> tuple[str, dict] | None:
     found = [
         (path, _load(path)) for path in paths if stem(path).lower() in _USUAL_NAMES or b"names" in read_bytes(path)
     ]
+    for path in (path for path, content in found if not content and os.path.dirname(path) == tree.root):
+        raise UserError(f"{path}: describes nothing. It needs the classes as `names`.")
     found = [(path, content) for path, content in found if "names" in content or "nc" in content]
 
     def rank(item: tuple[str, dict]) -> tuple[int, bool]:
