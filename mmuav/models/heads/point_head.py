@@ -46,9 +46,7 @@ class PointHead(BaseModule):
         self.settings = TestSettings.from_config(test_cfg)
         self.background_weight = background_weight
         self.class_branches = nn.ModuleList()
-        # From the last loss, for mining: rows of score, image, x and y.
         self.false_alarms: Tensor | None = None
-        self.misses: Tensor | None = None
 
     def regress(self, index: int, level: Tensor, cells: Tensor) -> Tensor:
         """The box branch's raw output [N, D] at `cells` of level `index`."""
@@ -136,8 +134,6 @@ class PointHead(BaseModule):
                 distances = ((wanted[:, :2] + wanted[:, 2:]) * strides[slots]).norm(dim=1)
                 scores, overlaps = logits[paired, labels[owners]].sigmoid(), complete_iou(wanted, boxes[slots])
                 chosen, weights = self.assigner.select(owners, slots, scores, overlaps, distances)
-                best = truths.new_zeros(len(truths)).scatter_reduce_(0, owners, scores, "amax")
-                self.misses = torch.cat([best[:, None], objects[:, :1], (truths[:, :2] + truths[:, 2:]) / 2], 1)
                 target = torch.zeros_like(logits).index_put_((paired[chosen], labels[owners[chosen]]), weights)
                 counted = torch.ones_like(logits[:, 0])
                 counted[self._points_on(grid, regions)] = 0
