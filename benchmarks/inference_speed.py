@@ -48,7 +48,8 @@ def peer_call(spec: str, shape: tuple[int, int], folder: Path, calibration: str 
             load_peer(f"{name}.yaml").save(f"{stem}.pt")
             if format != "torch":
                 options = dict(quantize=8, data=calibration, fraction=8) if int8 else {}
-                load_peer(f"{stem}.pt").export(format=format, imgsz=shape, simplify=False, **options)
+                options |= dict(simplify=False) if format == "onnx" else {}
+                load_peer(f"{stem}.pt").export(format=format, imgsz=shape, **options)
     return functools.partial(load_peer(path), imgsz=shape, verbose=False)
 
 

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from mmuav.geometry.overlap import intersection
+
 _INSETS = 4
 
 
 def colour_of(label: int) -> tuple[int, ...]:
-    return tuple(round(255 * x) for x in colorsys.hsv_to_rgb((0.62 + 0.382 * label) % 1, 0.9, 1.0))
+    return tuple(round(255 * x) for x in colorsys.hsv_to_rgb((0.62 + 0.382 * label) % 1, 0.65, 1.0))
 
 
 def _outline(image: np.ndarray, box: np.ndarray, colour: Sequence[int], thickness: int = 1) -> None:
@@ -38,13 +40,14 @@ def magnify(image: np.ndarray, box: np.ndarray, side: int, colour: Sequence[int]
 
 
 def draw(image: np.ndarray, boxes: np.ndarray, labels: Sequence[int], captions: Sequence[str]) -> np.ndarray:
-    """A copy with every box, and the first few small ones magnified along the edge that is farther from them."""
+    """A copy with every box, and the first few small ones magnified at the sides, where they hide no box."""
     drawn, (height, width) = image.copy(), image.shape[:2]
     side, scale = min(height, width) // 5, max(0.4, height / 1600)
     small = [i for i, box in enumerate(boxes) if (box[2:] - box[:2]).max() < side / 2][:_INSETS]
-    left = 0 if small and boxes[small, 0].min() > width - boxes[small, 2].max() else width - side
-    for place, index in enumerate(small):
-        top, colour = place * side, colour_of(labels[index])
+    places = np.array([(x, y, x + side, y + side) for y in range(0, 5 * side, side or 1) for x in (width - side, 0)])
+    free = [place for place in places.reshape(-1, 4) if not intersection(place, boxes).any()] if small else []
+    for (left, top, _, _), index in zip(free, small):
+        colour = colour_of(labels[index])
         drawn[top : top + side, left : left + side] = magnify(image, boxes[index], side)
         cv2.rectangle(drawn, (left, top), (left + side - 1, top + side - 1), colour, 2)
     for box, label, text in zip(boxes, labels, captions):

@@ -20,9 +20,11 @@ class Backend(Protocol):
         """Boxes [N, 4] in the frame's pixels, scores [N] and labels [N], not yet merged."""
 
 
-def _has_gpu_runtime() -> bool:
-    spec = importlib.util.find_spec("onnxruntime")  # importing it only to ask would slow every start
-    return bool(spec and spec.origin and any(Path(spec.origin).parent.glob("capi/*providers_cuda*")))
+def _suits_openvino(onnx_file: Path) -> bool:
+    """It is the faster on a CPU in fp32. With INT8 in ONNX the two are level, and ONNX Runtime starts sooner."""
+    runtime = importlib.util.find_spec("onnxruntime")  # importing it only to ask would slow every start
+    on_gpu = runtime and runtime.origin and any(Path(runtime.origin).parent.glob("capi/*providers_cuda*"))
+    return bool(importlib.util.find_spec("openvino")) and not on_gpu and b"QuantizeLinear" not in onnx_file.read_bytes()
 
 
 def open_backend(path: Path, wanted: str = "auto") -> Backend:
@@ -32,7 +34,7 @@ def open_backend(path: Path, wanted: str = "auto") -> Backend:
     path = path / OPENVINO_FILE if (path / OPENVINO_FILE).is_file() else path
     able = {".xml": ["openvino"], ".onnx": ["onnxruntime", "openvino"]}.get(path.suffix.lower(), ["torch"])
     if wanted == "auto":
-        wanted = able[-1] if importlib.util.find_spec("openvino") and not _has_gpu_runtime() else able[0]
+        wanted = able[-1] if len(able) > 1 and _suits_openvino(path) else able[0]
     if wanted not in able:
         raise UserError(f"{path} runs on {' or '.join(able)}, not on {wanted}. See `mmuav export`.")
     return importlib.import_module(f"{__name__}.{wanted}").Runtime(path)
