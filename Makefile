@@ -10,7 +10,7 @@ demo-rsb: .venv/installed
 	$(BIN)/mmuav demo rsb_yolov11_fast --minutes 4
 
 test: .venv/installed-for-tests
-	$(BIN)/python -m pytest -n 2 --dist loadgroup
+	$(BIN)/python -m pytest
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check .

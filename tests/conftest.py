@@ -2,12 +2,9 @@ import os
 import warnings
 
 import pytest
-from filelock import FileLock
 from helpers import make_dataset, mmuav
 
 os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="false")
-if "PYTEST_XDIST_WORKER" in os.environ:
-    os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(autouse=True)
@@ -18,14 +15,12 @@ def _own_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def once(tmp_path_factory):
-    """Builds a thing once for all of pytest's workers."""
+    """Builds a named file or folder the first time that it is asked for."""
     root = tmp_path_factory.getbasetemp()
-    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
 
     def build(name, make):
-        with FileLock(root / f"{name}.lock"):
-            if not (root / name).exists():
-                make(root / name)
+        if not (root / name).exists():
+            make(root / name)
         return root / name
 
     return build

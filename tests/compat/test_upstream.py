@@ -11,7 +11,6 @@ from mmuav.errors import UserError
 from mmuav.models.layers import CSA, ResCBAM
 
 mmuav.register_all_modules()
-pytestmark = pytest.mark.xdist_group("upstream")
 
 
 def one_step(model):

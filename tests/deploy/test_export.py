@@ -80,7 +80,6 @@ def test_an_export_runs_without_torch_or_telemetry(exported, tmp_path):
     subprocess.run([sys.executable, "-c", code, "detect", image, "--model", exported], check=True)
 
 
-@pytest.mark.xdist_group("upstream")
 @pytest.mark.parametrize(
     ("name", "target"),
     [
