@@ -8,6 +8,17 @@ Models:
   Metadata:
     Parameters: 270106
     FLOPs: 2330000000
+  Results:
+  - Task: Object Detection
+    Dataset: DUT-small, 10 min on 2 cores
+    Metrics:
+      AP50: 0.694
+      AP: 0.397
+  - Task: Object Detection
+    Dataset: Flying Objects, 5 min
+    Metrics:
+      AP50: 0.694
+      AP: 0.43
 - Name: kestrel_n_sky
   In Collection: Kestrel
   Config: configs/kestrel/kestrel_n_sky.py

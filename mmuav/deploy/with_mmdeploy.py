@@ -11,6 +11,7 @@ from mmengine.config import Config
 
 from mmuav.checkpoints import find_checkpoint
 from mmuav.compat.mmdeploy_export import torchscript_exporter
+from mmuav.compat.openvino_core import lasting_core
 from mmuav.compat.telemetry import import_without_telemetry
 from mmuav.deploy.self_check import MAX_SCORE_OFF, largest_difference
 from mmuav.engine.config import dicts_in, load_config
@@ -65,9 +66,7 @@ def deploy(deploy_path: str, config_name: str, checkpoint: str, image: str, work
     notes = [f"Wrote {onnx_file}. On MMDeploy's ONNX Runtime back end, boxes are within {worst:.4f} px of PyTorch's."]
     if backend == "openvino":
         openvino = import_without_telemetry("openvino")
-        openvino.save_model(
-            openvino.Core().read_model(onnx_file), onnx_file.with_suffix(".xml"), compress_to_fp16=False
-        )
+        openvino.save_model(lasting_core().read_model(onnx_file), onnx_file.with_suffix(".xml"), compress_to_fp16=False)
         notes.append(f"Wrote {onnx_file.with_suffix('.xml')}")
     elif backend == "tensorrt" and not importlib.util.find_spec("tensorrt"):
         notes.append(f"TensorRT is not installed, so no engine was built. On the target: trtexec --onnx={name} --fp16")

@@ -104,3 +104,17 @@ def test_mmdeploy_gives_pytorchs_boxes(trained, tmp_path, name, target):
     expected = Detector(checkpoint, score_thr=0.001)(frame)
     assert dets[0, 0, :4].clip(0, [frame.shape[1], 640] * 2) == pytest.approx(expected.boxes[0], abs=0.05)
     assert (dets[0, 0, 4], labels[0, 0]) == pytest.approx((expected.scores[0], expected.labels[0]), abs=1e-4)
+
+
+def test_a_signal_is_safe_after_another_thread_frees_an_openvino_detector(exported):
+    pytest.importorskip("openvino")
+    code = """
+import gc, signal, sys, threading, numpy, mmuav
+gc.disable()
+mmuav.Detector(sys.argv[1], backend="openvino")(numpy.zeros((64, 64, 3), "uint8"))
+(collector := threading.Thread(target=gc.collect)).start()
+collector.join()
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGINT)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code, exported], text=True) == "handled\n"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mmuav.compat.openvino_core import lasting_core
 from mmuav.compat.telemetry import import_without_telemetry
 from mmuav.errors import UserError
 from mmuav.inference.card import FRAMES, METADATA_KEY, THRESHOLD, ModelCard
@@ -27,7 +28,7 @@ def read_onnx(path: Path) -> Any:
     card = ModelCard.from_json({entry.key: entry.value for entry in proto.metadata_props}.get(METADATA_KEY), path)
     for default in [tensor for tensor in proto.graph.initializer if tensor.name == THRESHOLD]:
         proto.graph.initializer.remove(default)
-    model = openvino.Core().read_model(proto.SerializeToString())
+    model = lasting_core().read_model(proto.SerializeToString())
     model.set_rt_info(card.to_json(), METADATA_KEY)
     return model
 
@@ -38,7 +39,7 @@ class Runtime:
     name = "openvino"
 
     def __init__(self, path: Path) -> None:
-        self._core = openvino.Core()
+        self._core = lasting_core()
         try:
             self._model = read_onnx(path) if path.suffix.lower() == ".onnx" else self._core.read_model(path)
         except RuntimeError as error:
