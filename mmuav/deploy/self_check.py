@@ -26,6 +26,8 @@ def _scene(width: int, height: int) -> np.ndarray:
 def largest_difference(export: Sequence[np.ndarray], reference: Sequence[np.ndarray], floor: float, name: str) -> float:
     """In pixels, over the best of the reference's boxes that score above `floor`. Raises if the export is wrong."""
     (boxes, scores, labels), (theirs, their_scores, their_labels), worst = reference, export, 0.0
+    if not all(np.isfinite(values).all() for values in (*export, *reference)):
+        raise UserError(f"The export or its model gives numbers that are not finite on {name}, so it was not kept")
     # A box that ties with the last one under a cap may be in either list.
     for row in [row for row in (-scores).argsort()[:_COMPARED] if scores[row] > floor * 1.001]:
         alike = (np.abs(their_scores - scores[row]) < MAX_SCORE_OFF) & (their_labels == labels[row])

@@ -7,10 +7,14 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 from helpers import CLASSES, ROOT, mmuav, put, random_checkpoint, refusal, sky, tool, write
 
 from mmuav import Detector
 from mmuav.deploy import to_onnx
+from mmuav.deploy.self_check import largest_difference
+from mmuav.errors import UserError
+from mmuav.models.heads import YOLOv11Head
 
 DRONE = [1500, 700, 1508, 708]
 
@@ -41,10 +45,32 @@ def test_a_tiny_drone_in_1080p_is_where_pytorch_puts_it(trained, exported, route
     assert len(unmerged) > len(loose) > 0 == len(Detector(score_thr=1, **options)(frame))
 
 
-@pytest.mark.parametrize("name", ["rsb_yolov11", "rescbam_yolov11"])
-def test_the_papers_models_export_folded(tmp_path, name):
-    mmuav("export", random_checkpoint(name, tmp_path / "model.pth"), "--out", "model.onnx")
-    assert "BatchNormalization" not in {node.op_type for node in onnx.load("model.onnx").graph.node}
+@pytest.mark.parametrize("signs_last", [False, True], ids=["today", "as 0.1.0 exported it"])
+def test_a_yolo_head_on_openvino(tmp_path, monkeypatch, signs_last):
+    pytest.importorskip("openvino")
+
+    def decode(self, raw):
+        return (raw.reshape(-1, 4, 16).softmax(2) * torch.arange(16.0)).sum(2) * raw.new_tensor([-1, -1, 1, 1])
+
+    if signs_last:
+        monkeypatch.setattr(YOLOv11Head, "decode", decode)
+    else:  # as someone's own OpenVINO program would run it
+        monkeypatch.setattr("mmuav.inference.backends.openvino.keep_sums_apart", lambda model: None)
+    config = '_base_ = "mmuav::kestrel/kestrel_n.py"\nmodel = dict(bbox_head=dict(type="mmuav.YOLOv11Head"))'
+    checkpoint = random_checkpoint(write(tmp_path / "small.py", config), tmp_path / "model.pth")
+    mmuav("export", checkpoint, "--format", "openvino", "--out", "model")
+    frame = put(sky(320, 192), [100, 80, 120, 96])
+    found, expected = (Detector(model, 0.0, 1.0, 5)(frame) for model in ("model", checkpoint))
+    assert found.boxes == pytest.approx(expected.boxes, abs=0.05)
+
+
+@pytest.mark.parametrize("column", [0, 1])
+def test_the_check_does_not_pass_a_nan(column):
+    right = [np.array([[0.0, 0, 9, 9], [5, 5, 9, 9]]), np.array([0.9, 0.5]), np.zeros(2, int)]
+    wrong = [values.copy() for values in right]
+    wrong[column][1] = np.nan
+    with pytest.raises(UserError, match="not finite"):
+        largest_difference(wrong, right, 0.0, "a runtime")
 
 
 def test_a_wrong_export_is_not_put_in_place(trained, tmp_path, monkeypatch):

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from mmuav.compat.openvino_core import lasting_core
+from mmuav.compat.openvino_sums import keep_sums_apart
 from mmuav.compat.telemetry import import_without_telemetry
 from mmuav.errors import UserError
-from mmuav.inference.card import FRAMES, METADATA_KEY, THRESHOLD, ModelCard
+from mmuav.inference.card import FRAMES, METADATA_KEY, OUTPUTS, THRESHOLD, ModelCard
 
 openvino = import_without_telemetry("openvino")
 # bf16, the default where a processor has it, cannot tell neighbouring pixels apart beyond 256.
@@ -46,6 +47,7 @@ class Runtime:
             raise UserError(f"{path}: not an OpenVINO model, or damaged") from error
         described = self._model.has_rt_info(METADATA_KEY)
         self.card = ModelCard.from_json(self._model.get_rt_info(METADATA_KEY).astype(str) if described else None, path)
+        keep_sums_apart(self._model)
         self._seen = Counter[tuple]()
         self._request = functools.lru_cache(4)(self._compile)
 
@@ -59,4 +61,5 @@ class Runtime:
         self._seen[frame.shape] += 1 if self._seen else _REPEATS
         frequent = self._seen[frame.shape] >= _REPEATS and frame.shape in dict(self._seen.most_common(3))
         inputs = {FRAMES: frame[None], THRESHOLD: np.array([score_thr], np.float32)}
-        return self._request(frame.shape if frequent else None).infer(inputs, share_inputs=True).to_tuple()
+        request = self._request(frame.shape if frequent else None)
+        return request.infer(inputs, share_inputs=True).to_tuple()[: len(OUTPUTS)]

@@ -48,8 +48,9 @@ class YOLOv11Head(PointHead):
         return convolve(sides, rows_of(second(first(level))).index_select(0, cells))
 
     def decode(self, raw: Tensor) -> Tensor:
-        bins = torch.arange(BINS, device=raw.device, dtype=raw.dtype)
-        return (raw.reshape(-1, 4, BINS).softmax(2) * bins).sum(2) * raw.new_tensor([-1, -1, 1, 1])
+        # The signs go in before the sum: OpenVINO miscompiles them after it (see compat/openvino_sums.py).
+        offsets = raw.new_tensor([[sign * distance for distance in range(BINS)] for sign in (-1, -1, 1, 1)])
+        return (raw.reshape(-1, 4, BINS).softmax(2) * offsets).sum(2)
 
     def shape_loss(self, raw: Tensor, boxes: Tensor) -> Tensor:
         distances = (boxes * boxes.new_tensor([-1, -1, 1, 1])).clamp(0, BINS - 1.01)
