@@ -1,4 +1,4 @@
-"""The whole `mmuav detect` command: its time for one image, and its rate and memory on a 1080p H.264 file."""
+"""The whole `mmuav detect` command: its time for one image, and its rate and memory on an H.264 file."""
 
 import argparse
 import os
@@ -26,16 +26,14 @@ def timed(*arguments: object) -> tuple[float, float]:
     return time.perf_counter() - began, usage.ru_maxrss / 1024
 
 
-def enlarge(source: Path, target: Path, repeats: int) -> int:
-    """Write `source` at 1080p, looped. Gives the number of frames."""
+def loop(source: Path, target: Path, repeats: int, size: tuple[int, int]) -> int:
+    """Write `source` at `size`, looped. Gives the number of frames."""
     with av.open(str(source)) as clip, av.open(str(once := target.with_suffix(".once.mp4")), "w") as out:
         stream = out.add_stream("libx264", 30, dict(preset="veryfast"))
-        stream.width, stream.height = 1920, 1080
+        stream.width, stream.height = size
         for frame in clip.decode(video=0):
             out.mux(
-                stream.encode(
-                    av.VideoFrame.from_ndarray(cv2.resize(frame.to_ndarray(format="bgr24"), (1920, 1080)), "bgr24")
-                )
+                stream.encode(av.VideoFrame.from_ndarray(cv2.resize(frame.to_ndarray(format="bgr24"), size), "bgr24"))
             )
         out.mux(stream.encode())
     with av.open(str(target), "w") as out:
@@ -55,13 +53,15 @@ def main() -> None:
     parser.add_argument("--video", type=Path, default=ASSETS / "sample_clip.mp4")
     parser.add_argument("--model")
     parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--size", type=int, nargs=2, default=(1920, 1080), metavar=("WIDTH", "HEIGHT"))
+    parser.add_argument("--drawn-only", action="store_true", help="skip the run with --no-draw")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         options = ["--out", f"{folder}/out", *(["--model", args.model] if args.model else [])]
         image = next((ASSETS / "sample/images/val").iterdir())
         print(f"one image, start to exit: {sorted(timed(image, *options)[0] for _ in range(3))[1]:.2f} s")
-        frames = enlarge(args.video, video := Path(folder, "1080p.mp4"), args.repeats)
-        for flags in (["--track"], ["--track", "--no-draw"]):
+        frames = loop(args.video, video := Path(folder, "looped.mp4"), args.repeats, tuple(args.size))
+        for flags in (["--track"], ["--track", "--no-draw"])[: 1 if args.drawn_only else 2]:
             seconds, memory = timed(video, *options, *flags)
             print(f"{frames} frames, {' '.join(flags)}: {frames / seconds:.1f} frames/s, {memory:.0f} MiB at peak")
 

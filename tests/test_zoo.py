@@ -1,23 +1,37 @@
+import numpy as np
+import onnx
 import pytest
 import torch
-from helpers import zoo_model
+from helpers import mmuav, random_checkpoint, zoo_model
+from mmengine.logging import MessageHub
 
-from mmuav.engine.config import load_config
+from mmuav.engine.config import dicts_in, load_config
 from mmuav.engine.measuring import model_size
 from mmuav.zoo import ZOO_ROOT, zoo_configs, zoo_entries
 
 ENTRIES = {entry["Name"]: entry for entry in zoo_entries()}
+# One of each family. An export checks itself against PyTorch.
+EXPORTED = ["kestrel_s", "rsb_yolov11", "rescbam_yolov11", "yolov10n_cbam", "yolov12n"]
+SLOW_TO_COUNT = ["yolov3", "faster_rcnn_r50", "deformable_detr_r50", "dino_r50"]
 
 
 def test_the_index_lists_every_config():
     assert {name: ZOO_ROOT / entry["Config"] for name, entry in ENTRIES.items()} == zoo_configs()
 
 
+@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", ENTRIES)
-def test_every_config_takes_a_step_and_has_its_listed_size(name):
-    model = zoo_model(name).train()
-    losses = model(torch.rand(2, 3, 64, 64), dict(bboxes_labels=torch.tensor([[0, 0, 10, 10, 30, 40.0]])), "loss")
-    sum(losses.values()).backward()
+def test_every_config_takes_a_step_has_its_listed_size_and_each_family_exports(name, tmp_path):
+    config, model, listed = load_config(name), zoo_model(name).train(), ENTRIES[name]["Metadata"]
+    assert "Pretrained" not in [part.get("type") for part in dicts_in(config.model)] and not config.load_from
+    MessageHub.get_current_instance().update_info("epoch", 0)
+    frames = torch.from_numpy(np.random.default_rng(0).integers(0, 255, (2, 3, 64, 64), np.uint8))
+    batch = dict(inputs=frames, data_samples=dict(bboxes_labels=torch.tensor([[0, 0, 10, 10, 40, 50.0]])))
+    model.parse_losses(model(**model.data_preprocessor(batch, True), mode="loss"))[0].backward()
     assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in model.parameters())
-    size, listed = model_size(load_config(name)), ENTRIES[name]["Metadata"]
-    assert (size["parameters"], size["gflops"] * 1e9) == (listed["Parameters"], pytest.approx(listed["FLOPs"], abs=1e7))
+    assert sum(weight.numel() for weight in model.parameters()) == listed["Parameters"]
+    if name not in SLOW_TO_COUNT:
+        assert model_size(config)["gflops"] * 1e9 == pytest.approx(listed["FLOPs"], abs=1e7)
+    if name in EXPORTED:
+        mmuav("export", random_checkpoint(name, tmp_path / "model.pth"), "--out", "model.onnx")
+        assert "BatchNormalization" not in {node.op_type for node in onnx.load("model.onnx").graph.node}

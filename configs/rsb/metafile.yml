@@ -26,6 +26,12 @@ Models:
   Metadata:
     Parameters: 2358853
     FLOPs: 6720000000
+- Name: rsb_cbam
+  In Collection: RSB-YOLOv11
+  Config: configs/rsb/rsb_cbam.py
+  Metadata:
+    Parameters: 2303570
+    FLOPs: 9750000000
 - Name: rsb_csa_deep
   In Collection: RSB-YOLOv11
   Config: configs/rsb/rsb_csa_deep.py
@@ -62,12 +68,30 @@ Models:
   Metadata:
     Parameters: 2637534
     FLOPs: 11320000000
+- Name: rsb_mlca
+  In Collection: RSB-YOLOv11
+  Config: configs/rsb/rsb_mlca.py
+  Metadata:
+    Parameters: 2328298
+    FLOPs: 10510000000
+- Name: rsb_msca
+  In Collection: RSB-YOLOv11
+  Config: configs/rsb/rsb_msca.py
+  Metadata:
+    Parameters: 2375590
+    FLOPs: 10890000000
 - Name: rsb_narrow
   In Collection: RSB-YOLOv11
   Config: configs/rsb/rsb_narrow.py
   Metadata:
     Parameters: 2304683
     FLOPs: 9820000000
+- Name: rsb_scsa
+  In Collection: RSB-YOLOv11
+  Config: configs/rsb/rsb_scsa.py
+  Metadata:
+    Parameters: 2332870
+    FLOPs: 10490000000
 - Name: rsb_wide
   In Collection: RSB-YOLOv11
   Config: configs/rsb/rsb_wide.py

@@ -1,6 +1,7 @@
 """Arguments that commands share, and the way that they all end."""
 
 import argparse
+import os
 import signal
 import sys
 import warnings
@@ -39,9 +40,24 @@ def read_data(args: argparse.Namespace, quiet: bool = False) -> "Corpus":
     return corpus
 
 
+def add_override_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--cfg-options", nargs="+", action="extend", metavar="KEY=VALUE", help="override config keys")
+
+
+def add_length_options(parser: argparse.ArgumentParser) -> None:
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument("--epochs", type=int)
+    length.add_argument("--steps", type=int)
+    length.add_argument("--minutes", type=float, help="fit the whole schedule, validation included, into this time")
+
+
+def length_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {"train_cfg.max_epochs": args.epochs, "train_cfg.max_iters": args.steps, "train_cfg.minutes": args.minutes}
+
+
 def add_config_options(parser: argparse.ArgumentParser, launcher: bool = True) -> None:
     parser.add_argument("config", help="a config file, or a name from `mmuav zoo`")
-    parser.add_argument("--cfg-options", nargs="+", action="extend", metavar="KEY=VALUE", help="override config keys")
+    add_override_option(parser)
     if launcher:
         add_data_options(parser)
         parser.add_argument("--work-dir", help="where results go")
@@ -54,7 +70,7 @@ def config_options(args: argparse.Namespace, **more: Any) -> dict[str, Any]:
     from mmuav.engine.config import parse_options
 
     data = {"data.paths": args.data, "data.class_map": args.class_map, "data.frame_stride": args.frame_stride}
-    given = dict(launcher=args.launcher, work_dir=args.work_dir, **data, **more)
+    given = {key: getattr(args, key, None) for key in ("launcher", "work_dir")} | data | more
     return {**parse_options(args.cfg_options), **{key: value for key, value in given.items() if value is not None}}
 
 
@@ -79,10 +95,15 @@ def execute(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None, 
     args = parser.parse_args(argv)
     warnings.formatwarning = lambda message, *args, **kwargs: f"warning: {message}\n"  # type: ignore[assignment]
     warnings.filterwarnings("ignore", category=FutureWarning)  # upstream's use of torch, which users cannot change
+    warnings.filterwarnings("ignore", "torch.meshgrid|In MMCV v1")
     try:
         (run or args.run)(args)
+        sys.stdout.flush()
     except UserError as error:
         sys.exit(f"error: {error}")
+    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
     except OSError as error:
         sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     except KeyboardInterrupt as stop:

@@ -1,4 +1,4 @@
-"""Bring in an ultralytics YOLO11 checkpoint, without running its code."""
+"""Bring in an ultralytics YOLOv10, YOLO11 or YOLO12 checkpoint, without running its code."""
 
 import argparse
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("weights", type=Path, help="a .pt file")
-    parser.add_argument("--config", help="the model to load it into (default: plain YOLOv11 of the same scale)")
+    parser.add_argument("--config", help="the model to load it into (default: the same model)")
     parser.add_argument("--out", type=Path, required=True, help="the checkpoint to write")
 
 

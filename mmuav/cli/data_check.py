@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmuav.datasets.check import contact_sheet, describe, find_leaks
+    from mmuav.datasets.check import all_problems, contact_sheet, describe, find_leaks
     from mmuav.datasets.reading import summarise_problems
     from mmuav.drawing import jpeg
     from mmuav.files import replacing
@@ -37,7 +37,6 @@ def run(args: argparse.Namespace) -> None:
     for recipe, sizes in report["box_sizes"].items():
         sides = ", ".join(f"{share}%: {side}" for share, side in sizes["long_side_percentiles"].items())
         print(f"Long sides in px under the {recipe} recipe (size {sizes['size']}): {sides}")
-    problems = [*corpus.problems, *(problem for found in leaks.values() for problem in found)]
-    print(*summarise_problems(problems) or ["No problems."], sep="\n")
+    print(*summarise_problems(all_problems(corpus, leaks)) or ["No problems."], sep="\n")
     if not args.sheet:
         print("To see the boxes, add --sheet sheet.jpg")

@@ -1,31 +1,26 @@
-"""mmcv-lite has no compiled `mmcv._ext`, which `mmdet.models` imports. Supply it from torchvision."""
+"""mmcv-lite has no compiled `mmcv._ext`, which `mmdet.models` imports. Supply it from `torch_ops`."""
 
 import importlib.machinery
 import importlib.util
 import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NoReturn
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from typing import Any
 
 
 class _Extension(ModuleType):
-    @staticmethod
-    def nms(boxes: "Tensor", scores: "Tensor", iou_threshold: float, offset: int) -> "Tensor":
-        from torchvision.ops import nms
-
-        return nms(boxes.float() + boxes.new_tensor([0, 0, offset, offset]), scores.float(), iou_threshold)
-
-    def __getattr__(self, name: str) -> Callable[..., NoReturn]:
+    def __getattr__(self, name: str) -> Callable:
         if name.startswith("__"):
             raise AttributeError(name)
 
-        def missing(*args: Any, **kwargs: Any) -> NoReturn:
-            raise NotImplementedError(f"The operator {name} needs a compiled build of mmcv; mmcv-lite lacks it.")
+        def operator(*args: Any, **kwargs: Any) -> Any:
+            from mmuav.compat import torch_ops  # torchvision takes a while to import
 
-        return missing
+            if not hasattr(torch_ops, name):
+                raise NotImplementedError(f"The operator {name} needs a compiled build of mmcv; mmcv-lite lacks it.")
+            return getattr(torch_ops, name)(*args, **kwargs)
+
+        return operator
 
 
 def supply_extension() -> None:

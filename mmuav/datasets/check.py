@@ -8,7 +8,7 @@ import numpy as np
 from mmuav.datasets.crop_plan import object_sides, plan_crops
 from mmuav.datasets.likeness import near_copies
 from mmuav.datasets.pixels import read_record
-from mmuav.datasets.records import Corpus, Problem, Record
+from mmuav.datasets.records import Corpus, Problem, Record, spread
 from mmuav.drawing import draw
 from mmuav.errors import UserError
 from mmuav.geometry.framing import Framing
@@ -33,6 +33,10 @@ def find_leaks(corpus: Corpus) -> dict[str, list[Problem]]:
         detail = f"nearly repeats {records[other].name} in {splits[groups[other]]}"
         leaks[splits[groups[index]]].append(Problem("near duplicate", records[index].name, detail))
     return leaks
+
+
+def all_problems(corpus: Corpus, leaks: dict[str, list[Problem]]) -> list[Problem]:
+    return [*corpus.problems, *(problem for found in leaks.values() for problem in found)]
 
 
 def _sides(records: Sequence[Record], framing: Framing) -> dict[str, Any]:
@@ -60,17 +64,14 @@ def describe(corpus: Corpus, leaks: dict[str, list[Problem]]) -> dict[str, Any]:
         sizes = dict(
             papers=_sides(records, Framing(640)), fast=_sides(records, plan_crops(corpus.splits[first]).framing)
         )
-    problems = [*corpus.problems, *(problem for found in leaks.values() for problem in found)]
-    return dict(
-        format=corpus.format, classes=corpus.classes, splits=splits, box_sizes=sizes, problems=[*map(str, problems)]
-    )
+    problems = [*map(str, all_problems(corpus, leaks))]
+    return dict(format=corpus.format, classes=corpus.classes, splits=splits, box_sizes=sizes, problems=problems)
 
 
 def contact_sheet(corpus: Corpus) -> np.ndarray:
     """Images from all through the data, with their boxes."""
     records, framing, cells = [r for records in corpus.splits.values() for r in records], Framing(_CELL, multiple=1), []
-    for index in np.unique(np.linspace(0, len(records) - 1, _COLUMNS * _ROWS).astype(int)):
-        record = records[index]
+    for record in spread(records, _COLUMNS * _ROWS):
         try:
             image = framing.scale(read_record(record))
         except UserError:

@@ -14,7 +14,7 @@ from mmuav.datasets.base import Sample, Ticket, TrainingDataset
 from mmuav.datasets.crop_plan import plan_crops
 from mmuav.datasets.pixels import FrameCache, decoding_threads
 from mmuav.datasets.records import IGNORED
-from mmuav.datasets.transforms.colour import blur, jitter_light
+from mmuav.datasets.transforms.colour import blur, invert_contrast, jitter_light
 from mmuav.datasets.transforms.paste import Cutout, cut_out, paste
 from mmuav.geometry.framing import PAD_VALUE, resize
 from mmuav.geometry.overlap import area, intersection
@@ -44,6 +44,7 @@ class CropDataset(TrainingDataset):
         paste: float = 0.0,
         light: float = 1.0,
         blur: float = 0.0,
+        invert: float = 0.0,
         sheet: int = 16,
         crops_per_image: int = 8,
         cache_gb: float = 3.0,
@@ -52,7 +53,7 @@ class CropDataset(TrainingDataset):
         super().__init__(**options)
         self.plan = plan_crops(self.records, crop=crop, scale=scale, **framing)
         self.objects, self.mined, self.paste, self.light, self.blur = objects, mined, paste, light, blur
-        self.crops_per_image, self.sheet = crops_per_image, sheet
+        self.invert, self.crops_per_image, self.sheet = invert, crops_per_image, sheet
         self.cutouts: list[list[Cutout]] = []  # by class
         self.order = np.random.default_rng(0).permutation(len(self.records))
         self.cache = FrameCache(self.records, self.plan.framing, cache_gb, self.order.argsort())
@@ -154,6 +155,8 @@ class CropDataset(TrainingDataset):
                 boxes, labels = np.vstack([boxes, box]), np.append(labels, cutout.label)
         if rng.random() < self.blur:
             image = blur(image, rng)
+        if self.invert and rng.random() < self.invert:
+            image = invert_contrast(image)
         return jitter_light(image, self.light, rng), boxes, labels, origin
 
     def _label(self, whole: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

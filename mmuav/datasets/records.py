@@ -60,3 +60,8 @@ class Corpus:
     splits: dict[str, list[Record]]
     problems: list[Problem] = field(default_factory=list)
     category_ids: dict[str, dict[int, int]] = field(default_factory=dict)
+
+
+def spread(records: list[Record], count: int) -> list[Record]:
+    """At most `count`, evenly from first to last."""
+    return [records[index] for index in np.unique(np.linspace(0, len(records) - 1, count).astype(int))]

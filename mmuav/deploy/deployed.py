@@ -1,22 +1,31 @@
 """The one forward pass that PyTorch inference and every export run."""
 
+from dataclasses import replace
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from mmuav.errors import UserError
+from mmuav.geometry.detections import NO_MERGING
 from mmuav.geometry.framing import PAD_VALUE
 from mmuav.inference.card import ModelCard
 from mmuav.models.backbones.staged import StagedBackbone
 from mmuav.models.detector import UAVDetector, fold
 from mmuav.models.preprocessor import FramePreprocessor, normalise
+from mmuav.models.samples import TestSettings, final_test_cfg
 
 
 def card_of(model: Any, meta: dict) -> ModelCard:
-    if not (isinstance(model, UAVDetector) and isinstance(model.data_preprocessor, FramePreprocessor)):
-        raise UserError(f"{meta['model']['type']} is an upstream model. Run it with tools/test.py or DetInferencer.")
-    settings, framing = model.bbox_head.settings, meta["framing"] or {}
+    if not isinstance(model.data_preprocessor, FramePreprocessor):
+        raise UserError(
+            f"{meta['model']['type']} has its own test pipeline. Run it with tools/test.py or DetInferencer."
+        )
+    if isinstance(model, UAVDetector):
+        settings = model.bbox_head.settings
+    else:  # it merges its own boxes, so its cap on detections is its cap on candidates
+        settings = TestSettings.from_config(final_test_cfg(meta["model"]["test_cfg"]))
+        settings = replace(settings, iou_thr=NO_MERGING, nms_pre=settings.max_per_img)
+    framing = meta["framing"] or {}
     return ModelCard(
         classes=list(meta["dataset_meta"]["classes"]),
         size=framing.get("size"),
@@ -43,5 +52,8 @@ class Deployed(nn.Module):
         images, dtype = frames.permute(0, 3, 1, 2), next(self.parameters()).dtype
         return self.detector.scan((images if self.takes_bytes else normalise(images)).to(dtype))
 
-    def forward(self, frames: Tensor, score_thr: Tensor) -> tuple[torch.Tensor, ...]:
-        return self.detector.candidates(self.scan(frames), score_thr)
+    def candidates(self, views: Any, score_thr: Tensor | float) -> tuple[Tensor, ...]:
+        return self.detector.candidates(views, score_thr)
+
+    def forward(self, frames: Tensor, score_thr: Tensor) -> tuple[Tensor, ...]:
+        return self.candidates(self.scan(frames), score_thr)

@@ -10,9 +10,9 @@ import numpy as np
 import onnx
 
 from mmuav.datasets.pixels import read_for_scoring
-from mmuav.datasets.reading import records_of
-from mmuav.datasets.records import Corpus
+from mmuav.datasets.records import Corpus, spread
 from mmuav.deploy import quantise, to_onnx
+from mmuav.deploy.deployed import Deployed
 from mmuav.deploy.self_check import compare
 from mmuav.errors import UserError
 from mmuav.evaluation.predictions import SCORING_THRESHOLD, predict
@@ -35,10 +35,6 @@ def _check_target(out: Path, format: str) -> None:
     taken = out.is_file() or (out.is_dir() and {path.name for path in out.iterdir()} - own)
     if format == "openvino" and out.suffix != ".xml" and (taken or out.suffix in (".onnx", ".pth")):
         raise UserError(f"{out}: an OpenVINO export needs a folder of its own, or a file name that ends in .xml")
-
-
-def _spread(records: list, count: int) -> list:
-    return [records[index] for index in np.unique(np.linspace(0, len(records) - 1, count).astype(int))]
 
 
 class _Builder:
@@ -66,7 +62,8 @@ class _Builder:
 
 
 def _quantised(builder: _Builder, exact: Path, corpus: Corpus, max_loss: float, say: Callable[[str], Any]) -> Path:
-    scored = _spread(corpus.splits.get("val") or next(iter(corpus.splits.values())), _SCORED_FRAMES)
+    first = next(iter(corpus.splits.values()))
+    scored = spread(corpus.splits.get("val", first), _SCORED_FRAMES)
 
     def score(path: Path) -> tuple[Detector, float, float]:
         detector = Detector(path, SCORING_THRESHOLD, backend=RUNTIMES[builder.format])
@@ -75,7 +72,7 @@ def _quantised(builder: _Builder, exact: Path, corpus: Corpus, max_loss: float, 
 
     detector, *before = score(exact)
     say(f"fp32: AP50 {before[0]:.4f}, AP {before[1]:.4f} on {len(scored)} images")
-    chosen = _spread(records_of(corpus, next(iter(corpus.splits))), _CALIBRATION_FRAMES)
+    chosen = spread(first, _CALIBRATION_FRAMES)
     frames = [detector.framing.pad(detector.framing.scale(read_for_scoring(record))) for record in chosen]
     for share in _FLOAT_SHARES:
         _, *after = score(path := builder.build(frames, share))
@@ -101,6 +98,8 @@ def export(
     if model.suffix in (".onnx", ".xml") or (model / OPENVINO_FILE).exists():
         raise UserError(f"{model} is an export already. Export from its checkpoint.")
     reference = Runtime(model, "cpu")
+    if not isinstance(reference.model, Deployed):
+        raise UserError(f"{model} is an upstream baseline. Those train, test and detect here, but are not exported.")
     out.absolute().parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial", dir=out.absolute().parent) as scratch:
         builder = _Builder(reference, format, Path(scratch))

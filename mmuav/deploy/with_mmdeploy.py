@@ -47,6 +47,8 @@ def deploy(deploy_path: str, config_name: str, checkpoint: str, image: str, work
     deploy_config, config = Config.fromfile(deploy_path), load_config(config_name)
     checkpoint = str(find_checkpoint(checkpoint))
     fit_to_checkpoint(config, checkpoint)
+    if config.model.type != "mmuav.UAVDetector":
+        raise UserError(f"{config_name} is an upstream model. Export it with MMDeploy's own tools and configs.")
     for part in dicts_in(config.test_pipeline):
         if part.get("type") == "mmuav.Letterbox":
             part["canvas"] = utils.get_input_shape(deploy_config)

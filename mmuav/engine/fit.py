@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import Any
 
 from mmengine.config import Config
 
@@ -13,6 +14,8 @@ from mmuav.datasets.records import Corpus
 from mmuav.engine.config import dicts_in
 from mmuav.errors import UserError
 from mmuav.evaluation.scoring import room_for
+from mmuav.geometry.detections import iou_thr_for_views
+from mmuav.models.samples import final_test_cfg
 
 _LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 _CANDIDATES_PER_OBJECT = 10
@@ -60,9 +63,12 @@ def fit_to_checkpoint(config: Config, path: str) -> list[str]:
     return meta["dataset_meta"]["classes"]
 
 
-def raise_caps(test_cfg: dict, corpus: Corpus) -> None:
+def raise_caps(model: Any, corpus: Corpus) -> None:
+    test_cfg = final_test_cfg(model.get("test_cfg") or {})
+    if "max_per_img" not in test_cfg:
+        return
     crowd = room_for(record for records in corpus.splits.values() for record in records)
-    test_cfg["max_per_img"] = max(test_cfg.get("max_per_img", 0), crowd)
+    test_cfg["max_per_img"] = max(test_cfg["max_per_img"], min(crowd, model.get("num_queries", crowd)))
     if "nms_pre" in test_cfg:
         test_cfg["nms_pre"] = max(test_cfg["nms_pre"], _CANDIDATES_PER_OBJECT * crowd)
 
@@ -78,14 +84,15 @@ def fit_for_training(config: Config, corpus: Corpus) -> list[str]:
         config.val_dataloader = config.val_cfg = config.val_evaluator = None
     set_classes(config, corpus.classes)
     test_cfg, dataset = config.model.get("test_cfg"), config.train_dataloader.dataset
-    if test_cfg and "max_per_img" in test_cfg:
-        raise_caps(test_cfg, corpus)
+    raise_caps(config.model, corpus)
     if dataset.type == "mmuav.CropDataset":
         plan = plan_crops(train, crop=dataset.get("crop"), scale=dataset.get("scale"), **config.framing)
         config.framing = {key: asdict(plan.framing)[key] for key in ("size", "max_zoom")}
         dataset.update(crop=plan.crop, scale=plan.scale)
         if config.model.type == "mmuav.UAVDetector":
             test_cfg.update(zooms=test_cfg.get("zooms") or plan.zooms, largest=plan.largest)
+            if len(test_cfg.zooms) > 1 and "nms" in test_cfg:
+                test_cfg.nms.iou_threshold = iou_thr_for_views(test_cfg.nms.iou_threshold)
         notes.append(f"Recipe: {plan}")
     spread_framing(config)
     return notes

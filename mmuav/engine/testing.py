@@ -28,8 +28,7 @@ def _fit(config: Config, checkpoint: str, options: Mapping[str, Any]) -> Corpus:
     corpus = read_data(config)
     match_classes(classes, corpus.classes)
     config.test_evaluator.model_classes = classes
-    if "max_per_img" in (config.model.get("test_cfg") or {}):
-        raise_caps(config.model.test_cfg, corpus)
+    raise_caps(config.model, corpus)
     return corpus
 
 

@@ -141,6 +141,7 @@ class TrainLoop(BaseLoop):
                 break
             if state.iter % self.epoch_iters == 0:
                 runner.call_hook("before_train_epoch")
+            runner.message_hub.update_info("epoch", self.epoch)  # some upstream heads change their assigner by it
             self.check_signals()
             if not runner.model.training:
                 runner.model.train()

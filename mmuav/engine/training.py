@@ -39,6 +39,8 @@ def _apply_flags(config: Config, amp: bool, scale_rate: bool) -> None:
         wrapper.precision = "auto"
     elif amp and torch.cuda.is_available():
         wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
+    if wrapper.get("precision") == "auto" and not (torch.cuda.is_available() or config.model.type.startswith("mmuav.")):
+        wrapper.precision = "fp32"  # upstream's losses and operators are not written for bf16 on a CPU
     if scale_rate:
         if "base_batch_size" not in config.get("auto_scale_lr", {}):
             raise UserError(

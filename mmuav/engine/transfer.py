@@ -13,14 +13,15 @@ from mmuav.datasets.classes import class_key
 from mmuav.engine.ultralytics_weights import is_ultralytics, read_ultralytics
 from mmuav.errors import UserError
 
-_BRANCH = re.compile(r"(bbox_head\.(?:box|class)_branches\.)(\d+)(\..*)")
+_BRANCH = re.compile(r"(bbox_head\.(?:guide\.)?(?:box|class)_branches\.)(\d+)(\..*)")
 
 
 def read_weights(path: str | Path) -> tuple[dict[str, Tensor], list[str]]:
     """The weights and class names in our checkpoint, an OpenMMLab one, a bare state dict or an ultralytics file."""
     path = find_checkpoint(path)
     if is_ultralytics(path):
-        return read_ultralytics(path)[:2]
+        imported = read_ultralytics(path)
+        return imported.weights, imported.classes
     checkpoint = load_tensors(path)
     if not isinstance(checkpoint, dict):
         raise UserError(f"{path}: holds no weights")
@@ -41,10 +42,12 @@ def transfer(model: Any, classes: Sequence[str], path: str | Path) -> list[str]:
     weights = _align_levels(weights, own)
     old_rows = {class_key(name): row for row, name in enumerate(old_classes)}
     shared = {row: old_rows[class_key(name)] for row, name in enumerate(classes) if class_key(name) in old_rows}
-    branches = getattr(getattr(model, "bbox_head", None), "class_branches", ())
-    for key in (
-        f"bbox_head.class_branches.{i}.{len(b) - 1}.{p}" for i, b in enumerate(branches) for p in ("weight", "bias")
-    ):
+    class_layers = [
+        f"{name}.class_branches.{level}.{len(branch) - 1}"
+        for name, head in model.named_modules()
+        for level, branch in enumerate(getattr(head, "class_branches", ()))
+    ]
+    for key in (f"{name}.{part}" for name in class_layers for part in ("weight", "bias")):
         old = weights.pop(key, None)
         if old is not None and shared and old.shape[1:] == own[key].shape[1:]:
             weights[key] = own[key].clone()

@@ -7,6 +7,9 @@ import numpy as np
 
 from mmuav.geometry.overlap import area, to_xywh
 
+NO_MERGING = 1.0  # the IoU threshold of a model that gives one box an object
+_BETWEEN_VIEWS = 0.7
+
 
 @dataclass(frozen=True)
 class Detections:
@@ -37,10 +40,17 @@ class Detections:
         return Detections(self.boxes[rows], self.scores[rows], self.labels[rows], self.truncated)
 
 
+def iou_thr_for_views(iou_thr: float) -> float:
+    """Tiles and zooms see some objects twice, so their boxes are merged even if the model's own need not be."""
+    return _BETWEEN_VIEWS if iou_thr >= NO_MERGING else iou_thr
+
+
 def merge(found: Detections, iou_thr: float, limit: int | None = None, across_classes: bool = False) -> Detections:
     """Non-maximum suppression, best first. Boxes with no area go."""
     found = found[(area(found.boxes) > 0) & (found.scores > 0)]
-    if len(found) > 1:
+    if iou_thr >= NO_MERGING:
+        found = found[np.argsort(-found.scores, kind="stable")]
+    elif len(found) > 1:
         groups = np.zeros(len(found), np.int32) if across_classes else found.labels.astype(np.int32)
         boxes = to_xywh(found.boxes.astype(np.float64))
         found = found[np.asarray(cv2.dnn.NMSBoxesBatched(boxes, found.scores, groups, 0.0, iou_thr), np.int64)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from mmuav.datasets.images import read_image
 from mmuav.errors import UserError
-from mmuav.geometry.detections import Detections, merge
+from mmuav.geometry.detections import Detections, iou_thr_for_views, merge
 from mmuav.geometry.framing import Framing, to_source
 from mmuav.inference.backends import open_backend
 from mmuav.inference.tiling import detect_in_tiles
@@ -69,7 +69,7 @@ class Detector:
         tile = self.tile or (_TILE if scaled.shape[0] * scaled.shape[1] > MAX_WHOLE_PIXELS else 0)
         tiled = 0 < tile < max(scaled.shape[:2])
         found = detect_in_tiles(scaled, tile, self._candidates) if tiled else self._candidates(scaled)
-        found = merge(found, self.iou_thr, self.max_detections)
+        found = merge(found, iou_thr_for_views(self.iou_thr) if tiled else self.iou_thr, self.max_detections)
         found = to_source(found, (scaled.shape[1] / width, scaled.shape[0] / height), width, height)
         # At a scoring threshold the caps only cut off noise.
         if found.truncated and len(found) and found.scores[-1] >= 0.05:

@@ -13,7 +13,7 @@ from mmuav.datasets.records import IGNORED
 from mmuav.geometry.detections import Detections, merge
 from mmuav.geometry.framing import to_source
 
-__all__ = ["IGNORED", "TestSettings", "above", "instances_from", "targets_from"]
+__all__ = ["IGNORED", "TestSettings", "above", "final_test_cfg", "instances_from", "targets_from"]
 
 
 @dataclass
@@ -29,6 +29,11 @@ class TestSettings:
     def from_config(cls, test_cfg: dict | None) -> "TestSettings":
         given = {**(test_cfg or {}), "iou_thr": (test_cfg or {}).get("nms", {}).get("iou_threshold", cls.iou_thr)}
         return cls(**{key: given[key] for key in cls.__dataclass_fields__ if key in given})
+
+
+def final_test_cfg(test_cfg: dict) -> dict:
+    """The part that governs the detections given out: a two-stage detector's second stage."""
+    return test_cfg.get("rcnn", test_cfg)
 
 
 def targets_from(samples: Any) -> Tensor:

@@ -1,5 +1,6 @@
 """YOLOv11's five sizes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mmuav.errors import UserError
@@ -32,7 +33,7 @@ _SCALES = {
 }
 
 
-def scale_named(name: str) -> Scale:
-    if name not in _SCALES:
-        raise UserError(f"The scale must be one of {', '.join(_SCALES)}, not {name!r}")
+def scale_named(name: str, known: Iterable[str] = _SCALES) -> Scale:
+    if name not in list(known):
+        raise UserError(f"The scale must be one of {', '.join(known)}, not {name!r}")
     return _SCALES[name]

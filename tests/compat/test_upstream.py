@@ -27,7 +27,7 @@ def one_step(model):
 
 @pytest.mark.parametrize(
     "name",
-    ["C3k2", "C3k", "SPPF", "C2PSA", "CBAM", "ResCBAM", "CSA", "RVB", "C3k2RVB", "C3k2RC"],
+    ["C3k2", "C3k", "SPPF", "C2PSA", "CBAM", "ResCBAM", "CSA", "RVB", "C3k2RVB", "C3k2RC", "A2C2f", "CIB", "MSCA"],
 )
 def test_blocks_build_from_mmdets_registry(name):
     from mmdet.registry import MODELS

@@ -11,6 +11,7 @@ from mmuav.datasets.mosaics import MosaicDataset
 from mmuav.datasets.pixels import FrameCache, read_record
 from mmuav.datasets.reading import read_corpus
 from mmuav.datasets.records import Record
+from mmuav.datasets.transforms.colour import invert_contrast
 from mmuav.datasets.transforms.paste import cut_out, paste
 from mmuav.geometry.framing import Framing
 
@@ -115,3 +116,10 @@ def test_a_sliding_pool_reaches_every_frame(corpus):
     dataset = CropDataset(dict(size=None), cache_gb=0.002, split="train", corpus=corpus)
     assert dataset.cache.capacity < 8
     assert len({origin[0] for *_, origin in samples(dataset, 500)}) == 16
+
+
+def test_inverting_makes_a_dark_object_light_and_keeps_the_sky():
+    image = np.full((96, 96, 3), (200, 140, 90), np.uint8)
+    image[40:46, 40:50] = 60
+    inverted = invert_contrast(image).astype(int)
+    assert np.abs(inverted[0, 0] - image[0, 0]).max() <= 1 and (inverted[42, 42] > 195).all()

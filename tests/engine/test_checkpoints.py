@@ -2,10 +2,11 @@ import os
 
 import pytest
 import torch
-from helpers import write
+from helpers import ROOT, write
 
 from mmuav import Detector
 from mmuav.errors import UserError
+from mmuav.zoo import ASSETS
 
 
 class Trap:
@@ -41,3 +42,11 @@ def test_refused_by_name(trained, change, message):
 def test_a_damaged_model_is_named(trained, tmp_path, name, length):
     with pytest.raises(UserError, match=name):
         Detector(write(tmp_path / name, (trained / "best.pth").read_bytes()[:length]))
+
+
+@pytest.mark.parametrize("name", ["model.pth", "model.onnx"])
+def test_files_of_format_version_1_still_give_their_boxes(name):
+    detector = Detector(ROOT / "tests/released/v1" / name)
+    found = detector(ASSETS / "sample/images/val/V_DRONE_108_076.jpg")
+    assert found.boxes[0] == pytest.approx([366.9, 116.3, 406.5, 145.1], abs=1.5)
+    assert (detector.classes[found.labels[0]], found.scores[0]) == ("drone", pytest.approx(0.54, abs=0.05))

@@ -8,18 +8,20 @@ from helpers import mmuav, refusal, unsettle, zoo_model
 from mmuav.checkpoints import restore_model
 from mmuav.engine.transfer import transfer
 from mmuav.models.assigners import TaskAlignedAssigner
+from mmuav.models.detector import fold
 
 NAMES = {0: "drone", 1: "bird", 2: "plane"}
 
 
 @pytest.fixture
 def peer(ultralytics, tmp_path):
-    def make(scale="n"):
+    def make(name="yolo11n", change=lambda model: None):
         from ultralytics.cfg import get_cfg
         from ultralytics.nn.tasks import DetectionModel
 
         torch.manual_seed(0)
-        model = unsettle(DetectionModel(f"yolo11{scale}.yaml", nc=3, verbose=False))
+        model = unsettle(DetectionModel(f"{name}.yaml", nc=3, verbose=False))
+        change(model)
         model.names, model.args = NAMES, get_cfg()
         # Half precision, as its trainer saves; rounded here too, so that both sides hold the same numbers.
         torch.save(dict(model=None, ema=copy.deepcopy(model.half()), epoch=3), tmp_path / "peer.pt")
@@ -28,16 +30,53 @@ def peer(ultralytics, tmp_path):
     return make
 
 
+def with_position_biases(model):
+    """As in the published YOLO12 weights."""
+    for name, module in model.named_modules():
+        if name.endswith("pe.conv"):
+            module.bias = torch.nn.Parameter(torch.randint(-4, 4, (module.out_channels,)) / 4)
+
+
+def with_lively_norms(model):
+    """Left as they start, deep layers see almost no signal, and a mistake in one would not show."""
+    for norm in (module for module in model.modules() if isinstance(module, torch.nn.BatchNorm2d)):
+        norm.momentum = 0.5
+    with torch.no_grad():
+        model.train()(torch.rand(2, 3, 96, 128))
+
+
+@pytest.mark.parametrize("name", ["yolov10n", "yolov10s", "yolo12n", "yolo12s"])
+@torch.no_grad()
+def test_other_generations(peer, name):
+    changes = [with_lively_norms, *[with_position_biases] * (name == "yolo12s")]
+    theirs, images = peer(name, lambda model: [change(model) for change in changes]).eval(), torch.rand(1, 3, 96, 128)
+    mmuav("convert", "peer.pt", "--out", "ours.pth")
+    ours, raw = restore_model("ours.pth")[0], theirs(images)[1]
+    levels, heads = ours.extract_feat(images), [(ours.bbox_head, raw.get("one2one", raw))]
+    for head, expected in heads + ([(ours.bbox_head.guide, raw["one2many"])] if "one2many" in raw else []):
+        assert_same(head(levels), expected)
+    assert_same(fold(ours)(images), heads[0][1])
+
+
+def assert_same(maps, raw):
+    logits, boxes = (torch.cat([level.flatten(2) for level in part], 2) for part in maps)
+    torch.testing.assert_close((logits, boxes), (raw["scores"], raw["boxes"]), atol=1e-4, rtol=0)
+
+
+def test_a_model_that_only_looks_like_one_of_those_is_refused(peer):
+    peer("yolo26n")
+    assert "not a stock" in refusal("convert", "peer.pt", "--out", "ours.pth")
+
+
 @pytest.mark.parametrize("scale", "nl")
 @torch.no_grad()
 def test_outputs(peer, scale):
-    theirs, images = peer(scale).eval(), torch.rand(1, 3, 96, 128)
+    theirs, images = peer(f"yolo11{scale}").eval(), torch.rand(1, 3, 96, 128)
     mmuav("convert", "peer.pt", "--out", "ours.pth")
     ours, meta = restore_model("ours.pth")
     assert meta["dataset_meta"]["classes"] == list(NAMES.values())
     decoded, raw = theirs(images)
-    logits, boxes = (torch.cat([level.flatten(2) for level in maps], 2) for maps in ours(images))
-    torch.testing.assert_close((logits, boxes), (raw["scores"], raw["boxes"]), atol=1e-4, rtol=0)
+    assert_same(ours(images), raw)
     found, scores, _ = ours.candidates(ours.scan(images), 0.0)
     centred = torch.cat([(found[:, :2] + found[:, 2:]) / 2, found[:, 2:] - found[:, :2]], 1)
     assert len(found) == decoded.shape[2]

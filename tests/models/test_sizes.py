@@ -53,6 +53,7 @@ def test_papers(name, trained, folded):
         ("rsb_csa_deep", 2_294_854),
         ("rsb_narrow", 2_297_419),
         ("rsb_wide", 2_320_902),
+        ("rsb_cbam", 2_296_306),
         ("rescbam_baseline", 2_582_737),
         ("rescbam_cbam", 2_607_201),
         ("rescbam_no_p2", 2_607_201),
@@ -60,10 +61,19 @@ def test_papers(name, trained, folded):
     ],
 )
 def test_ablations_as_the_papers_count_them(name, expected):
+    assert as_the_papers_count(name) == expected
+
+
+@pytest.mark.parametrize(("name", "millions"), [("rsb_scsa", 2.33), ("rsb_mlca", 2.32), ("rsb_msca", 2.37)])
+def test_rival_attentions_round_to_the_papers_sizes(name, millions):
+    assert round(as_the_papers_count(name) / 1e6, 2) == millions
+
+
+def as_the_papers_count(name):
     """With batch norms folded, except inside RVB units."""
     model = zoo_model(name)
     inside = {part for unit in model.modules() if isinstance(unit, RVB) for part in unit.modules()}
     for module in model.modules():
         if isinstance(module, Conv) and module not in inside:
             module.fold()
-    assert count(model) == expected
+    return count(model)

@@ -26,5 +26,11 @@ def jitter_light(image: np.ndarray, strength: float, rng: np.random.Generator) -
     return cv2.transform(image, np.column_stack([mixing, np.full(3, offset)]))
 
 
+def invert_contrast(image: np.ndarray) -> np.ndarray:
+    """Dark for light about the mean brightness, with hues kept: a black drone becomes a white one on the same sky."""
+    mean = _GREY @ np.array(cv2.mean(image)[:3])
+    return cv2.transform(image, np.column_stack([np.eye(3) - 2 * _GREY, 2 * mean]))
+
+
 def blur(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.GaussianBlur(image, (5, 5), rng.uniform(0.3, 1.1), sigmaY=rng.uniform(0.3, 1.1))

@@ -12,7 +12,7 @@ class MiningHook(Hook):
     The scores come from the loss's own forward pass, so mining costs no extra one.
     """
 
-    def __init__(self, min_score: float = 0.1, memory: int = 256) -> None:
+    def __init__(self, min_score: float = 0.1, memory: int = 2048) -> None:
         self.min_score, self.memory = min_score, memory
 
     def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:

@@ -7,11 +7,13 @@ import torch
 
 from mmuav.checkpoints import restore_model
 from mmuav.deploy.deployed import Deployed, card_of
+from mmuav.deploy.upstream import Upstream
 from mmuav.engine.machine import keep_freed_memory
+from mmuav.models.detector import UAVDetector
 
 
 class Runtime:
-    """On a GPU the dense part runs in fp16, and as a CUDA graph once a frame size repeats."""
+    """On a GPU the dense part of our own models runs in fp16, and as a CUDA graph once a frame size repeats."""
 
     name = "torch"
 
@@ -20,7 +22,9 @@ class Runtime:
         model, meta = restore_model(path)
         self.card = card_of(model, meta)
         self.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-        self.model = Deployed(model).to(self.device, torch.float16 if self.device == "cuda" else torch.float32)
+        self.model: Any = Deployed(model) if isinstance(model, UAVDetector) else Upstream(model)
+        self._graphed = self.device == "cuda" and isinstance(self.model, Deployed)
+        self.model.to(self.device, torch.float16 if self._graphed else torch.float32)
         self._graph = functools.lru_cache(2)(self._capture)
         self._last_shape: tuple = ()
 
@@ -34,11 +38,11 @@ class Runtime:
     @torch.inference_mode()
     def __call__(self, frame: np.ndarray, score_thr: float) -> tuple[np.ndarray, ...]:
         frames = torch.from_numpy(frame)[None]
-        if self.device == "cuda" and frames.shape == self._last_shape:
+        if self._graphed and frames.shape == self._last_shape:
             graph, captured, views = self._graph(frames.shape)
             captured.copy_(frames)
             graph.replay()
         else:
             views = self.model.scan(frames.to(self.device))
         self._last_shape = frames.shape
-        return tuple(x.cpu().numpy() for x in self.model.detector.candidates(views, score_thr))
+        return tuple(x.cpu().numpy() for x in self.model.candidates(views, score_thr))

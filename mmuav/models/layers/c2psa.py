@@ -1,5 +1,7 @@
 """YOLOv11's self-attention over the coarsest level."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -9,21 +11,26 @@ from mmuav.registry import MODELS
 
 
 class SelfAttention(nn.Module):
-    """Heads 64 wide with keys half that, plus a depthwise 3x3 on the values that stands in for position."""
+    """Attention within each of `areas` bands, plus a depthwise convolution on the values that stands for position.
 
-    def __init__(self, channels: int) -> None:
+    The defaults are YOLOv11's. The number of cells must be a multiple of `areas`.
+    """
+
+    def __init__(
+        self, channels: int, head_width: int = 64, key_share: float = 0.5, position_kernel: int = 3, areas: int = 1
+    ) -> None:
         super().__init__()
-        self.heads = max(channels // 64, 1)
+        self.heads, self.areas = max(channels // head_width, 1), areas
         self.value_width = channels // self.heads
-        self.key_width = self.value_width // 2
+        self.key_width = int(self.value_width * key_share)
         self.qkv = Conv(channels, channels + 2 * self.key_width * self.heads, act=None)
-        self.position = Conv(channels, channels, 3, groups=channels, act=None)
+        self.position = Conv(channels, channels, position_kernel, groups=channels, act=None)
         self.project = Conv(channels, channels, act=None)
 
     def forward(self, x: Tensor) -> Tensor:
         widths = [self.key_width, self.key_width, self.value_width]
         tokens = self.qkv(x).flatten(2).transpose(1, 2)
-        tokens = tokens.reshape(x.shape[0], -1, self.heads, sum(widths)).transpose(1, 2)
+        tokens = tokens.reshape(x.shape[0] * self.areas, -1, self.heads, sum(widths)).transpose(1, 2)
         query, key, value = tokens.split(widths, 3)
 
         def as_map(heads: Tensor) -> Tensor:
@@ -33,9 +40,9 @@ class SelfAttention(nn.Module):
 
 
 class PSABlock(nn.Module):
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, **options: Any) -> None:
         super().__init__()
-        self.attention = SelfAttention(channels)
+        self.attention = SelfAttention(channels, **options)
         self.mlp = nn.Sequential(Conv(channels, 2 * channels), Conv(2 * channels, channels, act=None))
 
     def forward(self, x: Tensor) -> Tensor:

@@ -12,14 +12,15 @@ from mmuav.registry import MODELS
 
 @MODELS.register_module()
 class Bottleneck(nn.Module):
-    def __init__(self, in_channels: int, expansion: float = 0.5) -> None:
+    def __init__(self, in_channels: int, expansion: float = 0.5, shortcut: bool = True) -> None:
         super().__init__()
-        hidden = int(in_channels * expansion)
+        hidden, self.shortcut = int(in_channels * expansion), shortcut
         self.cv1 = Conv(in_channels, hidden, 3)
         self.cv2 = Conv(hidden, in_channels, 3)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.cv2(self.cv1(x))
+        change = self.cv2(self.cv1(x))
+        return x + change if self.shortcut else change
 
 
 @MODELS.register_module()

@@ -35,3 +35,15 @@ class ResCBAM(CBAM):
 
     def forward(self, x: Tensor) -> Tensor:
         return x + x * self.channel_map(x) * self.spatial_map(x)
+
+
+@MODELS.register_module()
+class LinearCBAM(CBAM):
+    """CBAM with one full-width layer on the average alone for its channel map. This one has the RSB paper's size."""
+
+    def __init__(self, in_channels: int) -> None:
+        super().__init__(in_channels)
+        self.mlp = nn.Sequential(nn.Linear(in_channels, in_channels))
+
+    def channel_map(self, x: Tensor) -> Tensor:
+        return self.mlp(x.mean((2, 3))).sigmoid()[:, :, None, None]

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from mmuav.models.layers import Conv
 from mmuav.models.layers.c3k2 import build_stage
+from mmuav.models.layers.optional import optional_block
 from mmuav.models.layers.upsample import upsample_to
 from mmuav.models.scales import scale_named
 from mmuav.registry import MODELS
@@ -13,7 +14,11 @@ from mmuav.registry import MODELS
 
 @MODELS.register_module()
 class YOLOv11PAN(BaseModule):
-    """Top-down, then bottom-up, joining by concatenation. Takes three levels, or four with P2, finest first."""
+    """Top-down, then bottom-up, joining by concatenation. Takes three levels, or four with P2, finest first.
+
+    `block` configures or replaces the C3k2. At the coarsest level `top_block` does, and `top_halving` replaces the
+    strided convolution: with these it is YOLOv10's and YOLOv12's neck too.
+    """
 
     def __init__(
         self,
@@ -22,6 +27,8 @@ class YOLOv11PAN(BaseModule):
         out_channels: Sequence[int] | None = None,
         block: dict | None = None,
         init_cfg: dict | None = None,
+        top_block: dict | None = None,
+        top_halving: dict | None = None,
     ) -> None:
         super().__init__(init_cfg)
         size = scale_named(scale)
@@ -30,11 +37,16 @@ class YOLOv11PAN(BaseModule):
         descending = [*widths[:top], in_channels[top]]
 
         def stage(joined: int, level: int) -> nn.Module:
-            return build_stage(block, joined, widths[level], depth=size.depth, c3k=size.c3k_everywhere or level == top)
+            own = (top_block or block) if level == top else block
+            return build_stage(own, joined, widths[level], depth=size.depth, c3k=size.c3k_everywhere or level == top)
+
+        def halving(level: int) -> nn.Module:
+            replaced = top_halving and level == top - 1
+            return optional_block(top_halving, widths[level]) if replaced else Conv(widths[level], widths[level], 3, 2)
 
         # Both run from the coarse end, so that a layer keeps its name with or without P2.
         self.top_down = nn.ModuleList(stage(descending[i + 1] + in_channels[i], i) for i in reversed(range(top)))
-        self.down = nn.ModuleList(Conv(widths[i], widths[i], 3, 2) for i in reversed(range(top)))
+        self.down = nn.ModuleList(halving(i) for i in reversed(range(top)))
         self.bottom_up = nn.ModuleList(stage(widths[i] + descending[i + 1], i + 1) for i in reversed(range(top)))
 
     def forward(self, levels: Sequence[Tensor]) -> tuple[Tensor, ...]:

@@ -1,0 +1,9 @@
+_base_ = "mmdet::deformable_detr/deformable-detr_r50_16xb2-50e_coco.py"
+
+model = _base_.pop("model")
+_base_.clear()  # the data and the recipe are ours
+model.data_preprocessor = dict(
+    type="mmuav.UpstreamPreprocessor", mean=(123.675, 116.28, 103.53), std=(58.395, 57.12, 57.375)
+)
+model.backbone.update(init_cfg=None, frozen_stages=-1, norm_eval=False, norm_cfg=dict(type="BN", requires_grad=True))
+model.bbox_head.num_classes = 2

@@ -1,0 +1,10 @@
+_base_ = "mmdet::_base_/models/faster-rcnn_r50_fpn.py"
+
+model = _base_.pop("model")
+_base_.clear()  # the data and the recipe are ours
+model.data_preprocessor = dict(
+    type="mmuav.UpstreamPreprocessor", mean=(123.675, 116.28, 103.53), std=(58.395, 57.12, 57.375)
+)
+model.backbone.update(init_cfg=None, frozen_stages=-1, norm_eval=False, norm_cfg=dict(type="BN", requires_grad=True))
+model.test_cfg.rcnn.score_thr = 0.001
+model.roi_head.bbox_head.num_classes = 2

@@ -1,0 +1,1 @@
+_base_ = ["../_base_/models/yolov8n.py", "../_base_/datasets/cbd.py", "../_base_/schedules/sgd_350e.py"]

@@ -1,0 +1,3 @@
+_base_ = "yolov10n.py"
+
+model = dict(backbone=dict(attention=dict(type="mmuav.ResCBAM")))

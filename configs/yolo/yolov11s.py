@@ -1,0 +1,3 @@
+_base_ = "../yolov11.py"
+
+model = dict(backbone=dict(scale="s"), neck=dict(scale="s"))
