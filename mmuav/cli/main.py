@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mmuav import __version__
-from mmuav.cli import convert, data_check, data_convert, demo, detect, export, test, train, zoo
+from mmuav.cli import convert, data_check, data_convert, demo, detect, export, reproduce, test, train, zoo
 from mmuav.cli.common import execute
 
 
@@ -20,7 +20,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="mmuav", description=__doc__)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    _add(commands, train=train, test=test, detect=detect, export=export, convert=convert, zoo=zoo, demo=demo)
+    _add(commands, train=train, test=test, detect=detect, export=export, convert=convert)
+    _add(commands, zoo=zoo, reproduce=reproduce, demo=demo)
     data = commands.add_parser("data", help="Check or convert a dataset.")
     _add(data.add_subparsers(required=True, metavar="COMMAND"), check=data_check, convert=data_convert)
     execute(parser, argv)

@@ -1,0 +1,1 @@
+"""Training, testing and timing every row of a table."""

@@ -1,0 +1,101 @@
+import csv
+import json
+import signal
+import statistics
+import time
+
+import pytest
+from helpers import mmuav, refusal, start, write
+
+from mmuav.checkpoints import read_checkpoint
+from mmuav.engine.config import load_config
+from mmuav.reproduce.run import compose
+from mmuav.reproduce.table import read_table
+from mmuav.zoo import CONFIGS
+
+TINY = """
+_base_ = "mmuav::kestrel/kestrel_n.py"
+model = dict(backbone=dict(widths=[8, 8, 16, 16]), neck=dict(out_channels=[16, 16]))
+train_dataloader = dict(batch_size=4)
+"""
+TABLE = """
+title: Mine
+paper_data: elsewhere
+rows:
+- {name: broken, config: broken.py}
+- {name: "=1+1 | <b>", config: tiny.py, paper: {mAP: 0.5}}
+- {name: absent, paper: {mAP: 0.25}}
+"""
+
+
+@pytest.fixture
+def table(tmp_path):
+    write(tmp_path / "tiny.py", TINY)
+    write(tmp_path / "broken.py", TINY.replace("widths=", "breadths="))
+    return write(tmp_path / "mine.yml", TABLE)
+
+
+def rows(path):
+    with path.open(newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def test_a_failed_row_loses_no_other_and_finished_runs_are_kept(table, data, tmp_path):
+    command, out = ["reproduce", table, "--data", data, "--out", "out", "--steps", 60], tmp_path / "out"
+    assert "broken, seed 0" in refusal(*command, "--jobs", 2)
+    first = (out / "runs/tiny/seed_0/last.pth").stat().st_mtime_ns
+    mmuav(*command, "--seeds", 2, "--rows", "tiny", "--processes", 2)
+    assert (out / "runs/tiny/seed_0/last.pth").stat().st_mtime_ns == first
+    assert read_checkpoint(out / "runs/tiny/seed_1")["meta"]["seed"] == 1
+    broken, tiny, absent = rows(out / "mine.csv")
+    scores = [json.loads(path.read_text())["mAP"] for path in out.glob("runs/tiny/*/test/metrics.json")]
+    assert (float(tiny["mAP"]), float(tiny["mAP_std"])) == (statistics.mean(scores), statistics.stdev(scores))
+    assert (tiny["row"], tiny["seeds"], tiny["paper_mAP"]) == ("'=1+1 | <b>", "2", "0.5") and float(tiny["fps"]) > 0
+    assert "breadths" in broken["note"] and (absent["note"], absent["mAP"], absent["paper_mAP"]) == (
+        "not built",
+        "",
+        "0.25",
+    )
+    page = (out / "mine.md").read_text("utf-8")
+    assert r"| =1+1 \| \<b\> | 2 |" in page and "60 steps" in page and (out / "mine.png").stat().st_size
+    assert "another train_cfg" in refusal(*command[:-1], 61, "--rows", "tiny")
+
+
+def test_a_signal_saves_the_run_and_the_same_command_goes_on(table, data, tmp_path):
+    command = ["reproduce", table, "--data", data, "--out", "out", "--steps", 150, "--rows", "tiny"]
+    process, run = start(*command), tmp_path / "out/runs/tiny/seed_0"
+    while not (run / "last.pth").exists():
+        assert process.poll() is None, process.stdout.read()
+        time.sleep(0.02)
+    process.terminate()
+    assert process.wait() == 128 + signal.SIGTERM and read_checkpoint(run / "last.pth")["meta"]["iter"] < 150
+    mmuav(*command)
+    assert "Resumed" in (run / "output.log").read_text() and rows(tmp_path / "out/mine.csv")[1]["seeds"] == "1"
+
+
+@pytest.mark.parametrize("name", [path.stem for path in sorted((CONFIGS / "tables").glob("*.yml"))])
+def test_the_papers_tables_name_real_configs(name):
+    table = read_table(name)
+    assert table.recipe.is_file() and all(row.config.is_file() for row in table.chosen(None))
+    assert all(0 < row.paper.get("mAP_50", 0.5) < 1 for row in table.rows)
+
+
+def test_a_row_takes_its_tables_recipe():
+    table = read_table("rescbam_7")
+    config = compose(table.chosen(["yolov10n"])[0].config, table.recipe, {})
+    assert (config.model, config.optim_wrapper.optimizer.type) == (load_config("yolov10n").model, "Adam")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "not a table"),
+        ("rows: [a]", "not a table"),
+        ("rows: [{name: a, config: nowhere}]", "nowhere"),
+        ("rows: [{name: a, config: yolov11, paper: {AP: 1}}]", "['AP']"),
+        ("rows: [{name: a, config: yolov11}, {name: b, config: yolov11}]", "same file name"),
+    ],
+)
+def test_a_bad_table_is_named(data, tmp_path, text, message):
+    said = refusal("reproduce", write(tmp_path / "bad.yml", text), "--data", data)
+    assert "bad.yml" in said and message in said and not (tmp_path / "work_dirs").exists()
