@@ -25,6 +25,12 @@ Models:
   Metadata:
     Parameters: 270106
     FLOPs: 2330000000
+- Name: kestrel_n_sky_finish
+  In Collection: Kestrel
+  Config: configs/kestrel/kestrel_n_sky_finish.py
+  Metadata:
+    Parameters: 270106
+    FLOPs: 2330000000
 - Name: kestrel_s
   In Collection: Kestrel
   Config: configs/kestrel/kestrel_s.py

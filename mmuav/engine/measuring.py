@@ -19,7 +19,6 @@ from mmuav.engine.fit import fit_for_training, fit_to_checkpoint, read_data
 from mmuav.engine.runner import join_processes
 from mmuav.engine.training import fit_to_machine
 from mmuav.models.detector import UAVDetector, fold
-from mmuav.models.preprocessor import normalise
 from mmuav.registry import DATASETS
 
 
@@ -27,12 +26,12 @@ def model_size(config: Config, width: int = 640, height: int = 640) -> dict[str,
     """GFLOPs are twice the multiply-adds of convolutions and matrix products, with a box for every cell."""
     model = build_model(config.model, config.default_scope).eval().requires_grad_(False)
     trained = sum(weight.numel() for weight in model.parameters())
-    frames = torch.zeros(1, height, width, 3, dtype=torch.uint8)
+    images = torch.zeros(1, 3, height, width)
     with FlopCounterMode(display=False) as counter, torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
         if isinstance(model, UAVDetector):
-            fold(model).requires_grad_(False)(normalise(frames.permute(0, 3, 1, 2)))
+            fold(model).requires_grad_(False)(images)
         else:
-            Upstream(model).scan(frames)
+            Upstream(model).candidates(images, 1.0)
     folded = sum(weight.numel() for weight in model.parameters())
     return dict(parameters=trained, folded_parameters=folded, gflops=counter.get_total_flops() / 1e9)
 
