@@ -1,3 +1,4 @@
+import argparse
 import csv
 import json
 import signal
@@ -8,8 +9,9 @@ import pytest
 from helpers import mmuav, refusal, start, write
 
 from mmuav.checkpoints import read_checkpoint
+from mmuav.cli import test as test_command
 from mmuav.engine.config import load_config
-from mmuav.reproduce.run import compose
+from mmuav.reproduce.run import Run, compose
 from mmuav.reproduce.table import read_table
 from mmuav.zoo import CONFIGS
 
@@ -78,6 +80,14 @@ def test_the_papers_tables_name_real_configs(name):
     table = read_table(name)
     assert table.recipe.is_file() and all(row.config.is_file() for row in table.chosen(None))
     assert all(0 < row.paper.get("mAP_50", 0.5) < 1 for row in table.rows)
+
+
+def test_a_run_is_tested_on_the_data_that_it_validated_on(tmp_path):
+    options = {"data.paths": ["a", "b"], "data.class_map": ["kite="], "data.frame_stride": 5, "data.split_seed": 3}
+    (run := Run(tmp_path)).prepare(load_config("kestrel_n", options), "coco")
+    test_command.add_arguments(parser := argparse.ArgumentParser())
+    args = parser.parse_args(run.commands(1)[1][4:])
+    assert (args.data, args.class_map, args.frame_stride, args.split_seed) == tuple(options.values())
 
 
 def test_a_row_takes_its_tables_recipe():

@@ -27,6 +27,9 @@ def add_data_options(parser: argparse.ArgumentParser, required: bool | None = Fa
         "--class-map", nargs="+", action="extend", metavar="OLD=NEW", help="rename or merge classes; OLD= drops one"
     )
     parser.add_argument("--frame-stride", type=int, metavar="N", help="take every Nth frame of labelled videos")
+    parser.add_argument(
+        "--split-seed", type=int, metavar="N", help="chooses what is held out of data with no val split"
+    )
 
 
 def read_data(args: argparse.Namespace, quiet: bool = False) -> "Corpus":
@@ -34,7 +37,7 @@ def read_data(args: argparse.Namespace, quiet: bool = False) -> "Corpus":
     from mmuav.datasets.reading import read_corpus, summarise_problems
 
     stride = 1 if args.frame_stride is None else args.frame_stride
-    corpus = read_corpus(args.data, parse_class_map(args.class_map or ()), stride)
+    corpus = read_corpus(args.data, parse_class_map(args.class_map or ()), stride, args.split_seed or 0)
     for line in () if quiet else summarise_problems(corpus.problems):
         tell(line)
     return corpus
@@ -69,7 +72,8 @@ def config_options(args: argparse.Namespace, **more: Any) -> dict[str, Any]:
     """The command's arguments as dotted config keys."""
     from mmuav.engine.config import parse_options
 
-    data = {"data.paths": args.data, "data.class_map": args.class_map, "data.frame_stride": args.frame_stride}
+    data = {f"data.{key}": getattr(args, key) for key in ("class_map", "frame_stride", "split_seed")}
+    data["data.paths"] = args.data
     given = {key: getattr(args, key, None) for key in ("launcher", "work_dir")} | data | more
     return {**parse_options(args.cfg_options), **{key: value for key, value in given.items() if value is not None}}
 

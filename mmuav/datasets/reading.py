@@ -101,6 +101,8 @@ def read_corpus(
     """Read one dataset, or several as one. `class_map` renames and merges classes; a name mapped to "" is dropped."""
     if frame_stride < 1:
         raise UserError(f"The frame stride must be 1 or more, not {frame_stride}")
+    if split_seed < 0:
+        raise UserError(f"The split seed must be 0 or more, not {split_seed}")
     places = [locate_data(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
     parts = [_recognise(place, frame_stride) for place in places]
     names = [name for part in parts for name in part.classes]

@@ -75,15 +75,16 @@ class Run:
         """Those that train and test it, if it has no scores yet."""
         if self._read("test/metrics.json"):
             return []
-        asked, mmuav = self._read("asked.json"), [sys.executable, "-m", "mmuav"]
-        train = ["train", str(self.folder / "asked.py"), "--work-dir", str(self.folder), "--resume"]
+        asked, folder, mmuav = self._read("asked.json"), str(self.folder), ["-m", "mmuav"]
+        train = [*mmuav, "train", str(self.folder / "asked.py"), f"--work-dir={folder}", "--resume"]
         if processes > 1:
-            launch = [sys.executable, "-m", "mmuav.cli.launch", "--standalone", f"--nproc_per_node={processes}"]
-            train = [*launch, "-m", "mmuav", *train, "--launcher", "pytorch"]
+            launch = ["-m", "mmuav.cli.launch", "--standalone", f"--nproc_per_node={processes}"]
+            train = [*launch, *train, "--launcher=pytorch"]
         data = asked["data"]
-        test = ["test", str(self.folder), "--out", str(self.folder / "test"), "--protocol", asked["protocol"]]
+        test = [*mmuav, "test", folder, f"--out={self.folder / 'test'}", f"--protocol={asked['protocol']}"]
         test += [*(f"--data={path}" for path in data["paths"]), *(f"--class-map={x}" for x in data["class_map"])]
-        return [train if processes > 1 else mmuav + train, [*mmuav, *test, f"--frame-stride={data['frame_stride']}"]]
+        test += [f"--frame-stride={data['frame_stride']}", f"--split-seed={data['split_seed']}"]
+        return [[sys.executable, *arguments] for arguments in (train, test)]
 
     def measure(self, records: Sequence[Record]) -> None:
         """Its size, and its rate from a frame in to boxes out: PyTorch, batch 1, the median over `records`."""
