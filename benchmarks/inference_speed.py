@@ -22,6 +22,7 @@ from mmuav.datasets.reading import read_corpus
 from mmuav.geometry.framing import round_up
 
 SIZES = ((640, 384), (960, 544), (1920, 1080))
+ROUNDS = 5
 
 
 def milliseconds(detect, frames) -> float:
@@ -34,6 +35,11 @@ def milliseconds(detect, frames) -> float:
         times.append(1000 * (time.perf_counter() - began))
     time.sleep(0.2)  # a runtime's threads spin for a while after their work
     return statistics.median(times)
+
+
+def our_call(spec: str) -> Detector:
+    path, _, backend = spec.partition(":")
+    return Detector(path, size=0, backend=backend or "auto")
 
 
 def peer_call(spec: str, shape: tuple[int, int], folder: Path, calibration: str | None):
@@ -59,16 +65,17 @@ def compare(
     records = read_corpus(data).splits["val"]
     images = [read_record(record) for record in records[:: max(len(records) // count, 1)][:count]]
     folder.mkdir(parents=True, exist_ok=True)
+    times = {spec: [] for spec in [*models, *peers]}
+    for width, height in sizes:
+        calls = {spec: our_call(spec) for spec in models}
+        calls |= {spec: peer_call(spec, (round_up(height, 32), width), folder, calibration) for spec in peers}
+        frames = [cv2.resize(image, (width, height)) for image in images]
+        # In turns, so that a busy spell on the machine falls on all of them.
+        rounds = [[milliseconds(detect, frames) for detect in calls.values()] for _ in range(ROUNDS)]
+        for spec, own in zip(calls, zip(*rounds)):
+            times[spec].append(statistics.median(own))
     print(f"{'':44}" + "".join(f"{f'{width}x{height}':>11}" for width, height in sizes))
-    for spec in [*models, *peers]:
-        row = []
-        for width, height in sizes:
-            if spec in peers:
-                detect = peer_call(spec, (round_up(height, 32), width), folder, calibration)
-            else:
-                path, _, backend = spec.partition(":")
-                detect = Detector(path, size=0, backend=backend or "auto")
-            row.append(milliseconds(detect, [cv2.resize(image, (width, height)) for image in images]))
+    for spec, row in times.items():
         print(f"{spec[-44:]:44}" + "".join(f"{value:11.1f}" for value in row), flush=True)
 
 
@@ -79,7 +86,7 @@ if __name__ == "__main__":
     parser.add_argument("--peers", nargs="*", default=["yolo11n:openvino"], help="MODEL:torch|onnx|openvino[:int8]")
     parser.add_argument("--calibration", help="a YOLO data.yaml, for the peers' INT8")
     parser.add_argument("--folder", type=Path, default=Path("work_dirs/peers"), help="keeps the peers' exports")
-    parser.add_argument("--frames", type=int, default=15)
+    parser.add_argument("--frames", type=int, default=9)
     parser.add_argument("--sizes", type=int, default=len(SIZES), metavar="N", help="only the N smallest")
     args = parser.parse_args()
     import_without_telemetry("openvino")

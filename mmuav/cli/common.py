@@ -83,7 +83,8 @@ def add_detector_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-detections", type=int, metavar="N", help="the most that one image may have")
     parser.add_argument("--size", type=int, help="the long side that frames are scaled to; 0 keeps their own")
     parser.add_argument("--tile", type=int, metavar="SIDE", help="cut full-size frames into tiles of this side")
-    parser.add_argument("--backend", choices=["auto", "torch", "onnxruntime", "openvino"], default="auto")
+    backends = ["auto", "torch", "onnxruntime", "openvino", "openvino_bf16"]
+    parser.add_argument("--backend", choices=backends, default="auto")
 
 
 def detector_options(args: argparse.Namespace) -> dict[str, Any]:

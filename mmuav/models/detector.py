@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from mmengine.model import BaseModel
@@ -20,6 +21,14 @@ def _build_after(config: dict, **facts: Any) -> Any:
     """Build a part, filling in those `facts` about the part before it that it asks for and `config` leaves out."""
     asked = inspect.signature(MODELS.get(config["type"]) or object).parameters
     return MODELS.build(config, default_args={key: value for key, value in facts.items() if key in asked and value})
+
+
+def _shrink(images: Tensor, factor: int) -> Tensor:
+    """The mean of each square. Exports take it as a convolution: OpenVINO pads a pooling's 3 channels to 16."""
+    if not torch.jit.is_tracing():
+        return F.avg_pool2d(images, factor)
+    kernel = np.eye(3)[:, :, None, None] * np.full((factor, factor), factor**-2.0)
+    return F.conv2d(images, images.new_tensor(kernel), stride=factor)
 
 
 @MODELS.register_module()
@@ -78,7 +87,7 @@ class UAVDetector(BaseModel):
         views, multiple = [], self.bbox_head.strides[-1]
         for before, zoom in zip([1, *self.zooms], self.zooms):
             if zoom > 1:
-                images = F.avg_pool2d(images, zoom // before)
+                images = _shrink(images, zoom // before)
                 below, right = ((multiple - side % multiple) % multiple for side in images.shape[2:])
                 images = F.pad(images, (0, right, 0, below), value=self.pad_value)
             levels = self.extract_feat(images)

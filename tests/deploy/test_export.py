@@ -15,6 +15,7 @@ from mmuav.deploy import to_onnx
 from mmuav.deploy.self_check import largest_difference
 from mmuav.errors import UserError
 from mmuav.models.heads import YOLOv11Head
+from mmuav.zoo import ASSETS
 
 DRONE = [1500, 700, 1508, 708]
 
@@ -43,6 +44,19 @@ def test_a_tiny_drone_in_1080p_is_where_pytorch_puts_it(trained, exported, route
     assert len(detector(sky(200, 90))) == 0 and np.array_equal(detector(frame).boxes, found.boxes)
     loose, unmerged = (Detector(score_thr=0.01, iou_thr=iou, **options)(frame) for iou in (0.3, 1.0))
     assert len(unmerged) > len(loose) > 0 == len(Detector(score_thr=1, **options)(frame))
+
+
+def test_bf16_keeps_coordinates_exact(exported):
+    pytest.importorskip("openvino")
+    if not torch.cpu._is_avx512_bf16_supported():
+        assert "no bf16" in refusal(
+            "detect", ASSETS / "sample_clip.mp4", "--model", exported, "--backend=openvino_bf16"
+        )
+        return
+    frame = put(sky(1920, 1080), DRONE)  # bf16 has steps of 8 at 1,500
+    found, expected = (Detector(exported, size=0, backend=name)(frame) for name in ("openvino_bf16", "openvino"))
+    assert found.boxes == pytest.approx(expected.boxes, abs=0.5)
+    assert found.scores == pytest.approx(expected.scores, abs=0.03) and (found.scores != expected.scores).any()
 
 
 @pytest.mark.parametrize("signs_last", [False, True], ids=["today", "as 0.1.0 exported it"])

@@ -9,7 +9,7 @@ from numpy import ndarray
 from mmuav.errors import UserError
 from mmuav.inference.card import OPENVINO_FILE, ModelCard
 
-BACKENDS = ("auto", "torch", "onnxruntime", "openvino")
+_OPENVINO = ["openvino", "openvino_bf16"]
 
 
 class Backend(Protocol):
@@ -32,9 +32,9 @@ def open_backend(path: Path, wanted: str = "auto") -> Backend:
     if not path.exists():
         raise UserError(f"{path}: no such model file or folder")
     path = path / OPENVINO_FILE if (path / OPENVINO_FILE).is_file() else path
-    able = {".xml": ["openvino"], ".onnx": ["onnxruntime", "openvino"]}.get(path.suffix.lower(), ["torch"])
+    able = {".xml": _OPENVINO, ".onnx": ["onnxruntime", *_OPENVINO]}.get(path.suffix.lower(), ["torch"])
     if wanted == "auto":
-        wanted = able[-1] if len(able) > 1 and _suits_openvino(path) else able[0]
+        wanted = "openvino" if able[0] == "onnxruntime" and _suits_openvino(path) else able[0]
     if wanted not in able:
         raise UserError(f"{path} runs on {' or '.join(able)}, not on {wanted}. See `mmuav export`.")
     return importlib.import_module(f"{__name__}.{wanted}").Runtime(path)

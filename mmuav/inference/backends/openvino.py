@@ -12,8 +12,7 @@ from mmuav.errors import UserError
 from mmuav.inference.card import FRAMES, METADATA_KEY, OUTPUTS, THRESHOLD, ModelCard
 
 openvino = import_without_telemetry("openvino")
-# bf16, the default where a processor has it, cannot tell neighbouring pixels apart beyond 256.
-_OPTIONS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+_OPTIONS = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
 _REPEATS = 16
 
 
@@ -38,6 +37,7 @@ class Runtime:
     """A fixed frame size runs faster but must be compiled, which only the first size and frequent ones earn."""
 
     name = "openvino"
+    precision = "f32"  # OpenVINO's own choice differs by processor, and the results with it
 
     def __init__(self, path: Path) -> None:
         self._core = lasting_core()
@@ -55,7 +55,8 @@ class Runtime:
         model = self._model.clone()
         if shape:
             model.reshape({FRAMES: [1, *shape]})
-        return self._core.compile_model(model, "CPU", _OPTIONS).create_infer_request()
+        options = {**_OPTIONS, "INFERENCE_PRECISION_HINT": self.precision}
+        return self._core.compile_model(model, "CPU", options).create_infer_request()
 
     def __call__(self, frame: np.ndarray, score_thr: float) -> tuple[np.ndarray, ...]:
         self._seen[frame.shape] += 1 if self._seen else _REPEATS
