@@ -10,10 +10,10 @@ Models:
     FLOPs: 2330000000
   Results:
   - Task: Object Detection
-    Dataset: DUT-small, 10 min on 2 cores
+    Dataset: DUT-small, 10 min on 2 cores, 3 seeds
     Metrics:
-      AP50: 0.694
-      AP: 0.397
+      AP50: 0.7
+      AP: 0.408
   - Task: Object Detection
     Dataset: Flying Objects, 5 min
     Metrics:
@@ -37,3 +37,9 @@ Models:
   Metadata:
     Parameters: 619994
     FLOPs: 4680000000
+  Results:
+  - Task: Object Detection
+    Dataset: DUT-small, 6,400 steps
+    Metrics:
+      AP50: 0.653
+      AP: 0.375
