@@ -8,6 +8,12 @@ Models:
   Metadata:
     Parameters: 2691532
     FLOPs: 10260000000
+  Results:
+  - Task: Object Detection
+    Dataset: DUT-small, 1,500 steps of the fast recipe
+    Metrics:
+      AP50: 0.689
+      AP: 0.425
 - Name: rescbam_after_downsampling
   In Collection: YOLOv11-ResCBAM
   Config: configs/rescbam/rescbam_after_downsampling.py
@@ -20,12 +26,24 @@ Models:
   Metadata:
     Parameters: 2590409
     FLOPs: 6370000000
+  Results:
+  - Task: Object Detection
+    Dataset: DUT-small, 1,500 steps of the fast recipe
+    Metrics:
+      AP50: 0.606
+      AP: 0.354
 - Name: rescbam_cbam
   In Collection: YOLOv11-ResCBAM
   Config: configs/rescbam/rescbam_cbam.py
   Metadata:
     Parameters: 2614873
     FLOPs: 6390000000
+  Results:
+  - Task: Object Detection
+    Dataset: DUT-small, 1,500 steps of the fast recipe
+    Metrics:
+      AP50: 0.612
+      AP: 0.364
 - Name: rescbam_in_neck
   In Collection: YOLOv11-ResCBAM
   Config: configs/rescbam/rescbam_in_neck.py
@@ -38,9 +56,21 @@ Models:
   Metadata:
     Parameters: 2614873
     FLOPs: 6390000000
+  Results:
+  - Task: Object Detection
+    Dataset: DUT-small, 1,500 steps of the fast recipe
+    Metrics:
+      AP50: 0.626
+      AP: 0.369
 - Name: rescbam_p2_only
   In Collection: YOLOv11-ResCBAM
   Config: configs/rescbam/rescbam_p2_only.py
   Metadata:
     Parameters: 2667068
     FLOPs: 10250000000
+  Results:
+  - Task: Object Detection
+    Dataset: DUT-small, 1,500 steps of the fast recipe
+    Metrics:
+      AP50: 0.657
+      AP: 0.402
