@@ -2,6 +2,7 @@ import os
 import warnings
 
 import pytest
+import torch
 from helpers import make_dataset, mmuav
 
 os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="false")
@@ -11,6 +12,11 @@ os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="false")
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)  # so that no test's weights depend on the tests before it
 
 
 @pytest.fixture(scope="session")

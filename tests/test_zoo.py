@@ -24,6 +24,7 @@ def test_the_index_lists_every_config():
 def test_every_config_takes_a_step_has_its_listed_size_and_each_family_exports(name, tmp_path):
     config, model, listed = load_config(name), zoo_model(name).train(), ENTRIES[name]["Metadata"]
     assert "Pretrained" not in [part.get("type") for part in dicts_in(config.model)] and not config.load_from
+    model.init_weights()  # as a run does; until then the DETRs' level embeddings are whatever was in memory
     MessageHub.get_current_instance().update_info("epoch", 0)
     frames = torch.from_numpy(np.random.default_rng(0).integers(0, 255, (2, 3, 64, 64), np.uint8))
     batch = dict(inputs=frames, data_samples=dict(bboxes_labels=torch.tensor([[0, 0, 10, 10, 40, 50.0]])))

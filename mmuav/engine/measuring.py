@@ -66,6 +66,8 @@ def timed_step(
         model = build_model(config.model, config.default_scope).eval()
         if checkpoint:
             model.load_state_dict(read_checkpoint(checkpoint)["state_dict"])
+        else:
+            model.init_weights()  # some upstream parameters are unset until then
         model = (fold(model) if folded else model).to("cuda" if torch.cuda.is_available() else "cpu")
     dist.barrier()
 
