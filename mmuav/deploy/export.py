@@ -52,7 +52,7 @@ class _Builder:
             return path
         from mmuav.inference.backends.openvino import openvino, read_onnx
 
-        model = read_onnx(path)
+        model = read_onnx(path, simplified=True)
         if frames:
             model = quantise.quantise_openvino(model, proto, frames, float_share)
         # A loaded model maps its weights file, so each build gets a new one.

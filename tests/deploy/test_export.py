@@ -107,6 +107,12 @@ def test_int8_keeps_scores(trained, data, capsys, format, out):
     assert "fp32: AP50" in (printed := capsys.readouterr().out) and "INT8: AP50" in printed
     with open(out if format == "onnx" else f"{out}/model.xml", "rb") as stream:
         assert b"Quantize" in stream.read()
+    if format == "openvino":  # a bias that is computed at run time is neither corrected nor fused
+        from mmuav.compat.openvino_core import lasting_core
+
+        sums = [op for op in lasting_core().read_model(f"{out}/model.xml").get_ops() if op.get_type_name() == "Add"]
+        operands = [[value.get_node().get_type_name() for value in op.input_values()] for op in sums]
+        assert {second for first, second in operands if first == "Convolution"} == {"Constant"}
     frame = put(sky(640, 480), [500, 300, 520, 316])
     found, expected = Detector(out)(frame), Detector(trained)(frame)
     assert found.scores[0] == pytest.approx(expected.scores[0], abs=0.1)

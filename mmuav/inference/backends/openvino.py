@@ -1,4 +1,5 @@
 import functools
+import io
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,11 @@ _OPTIONS = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
 _REPEATS = 16
 
 
-def read_onnx(path: Path) -> Any:
-    """An export as an OpenVINO model, with its card, and with the threshold still an input."""
+def read_onnx(path: Path, simplified: bool = False) -> Any:
+    """An export as an OpenVINO model, with its card, and with the threshold still an input.
+
+    Simplifying takes a moment, and makes biases constants. Only then do they join their convolutions in INT8.
+    """
     import onnx
     from google.protobuf.message import DecodeError
 
@@ -28,7 +32,8 @@ def read_onnx(path: Path) -> Any:
     card = ModelCard.from_json({entry.key: entry.value for entry in proto.metadata_props}.get(METADATA_KEY), path)
     for default in [tensor for tensor in proto.graph.initializer if tensor.name == THRESHOLD]:
         proto.graph.initializer.remove(default)
-    model = lasting_core().read_model(proto.SerializeToString())
+    stored = proto.SerializeToString()
+    model = openvino.convert_model(io.BytesIO(stored)) if simplified else lasting_core().read_model(stored)
     model.set_rt_info(card.to_json(), METADATA_KEY)
     return model
 
