@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mmuav.errors import UserError
+from mmuav.inference.backends import BACKENDS
 
 if TYPE_CHECKING:
     from mmuav.datasets.records import Corpus
@@ -83,8 +84,7 @@ def add_detector_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-detections", type=int, metavar="N", help="the most that one image may have")
     parser.add_argument("--size", type=int, help="the long side that frames are scaled to; 0 keeps their own")
     parser.add_argument("--tile", type=int, metavar="SIDE", help="cut full-size frames into tiles of this side")
-    backends = ["auto", "torch", "onnxruntime", "openvino", "openvino_bf16"]
-    parser.add_argument("--backend", choices=backends, default="auto")
+    parser.add_argument("--backend", choices=BACKENDS, default="auto")
 
 
 def detector_options(args: argparse.Namespace) -> dict[str, Any]:

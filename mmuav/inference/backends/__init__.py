@@ -2,21 +2,23 @@
 
 import importlib.util
 from pathlib import Path
-from typing import Protocol
-
-from numpy import ndarray
+from typing import TYPE_CHECKING, Protocol
 
 from mmuav.errors import UserError
 from mmuav.inference.card import OPENVINO_FILE, ModelCard
 
+if TYPE_CHECKING:
+    from numpy import ndarray
+
 _OPENVINO = ["openvino", "openvino_bf16"]
+BACKENDS = ["auto", "torch", "onnxruntime", *_OPENVINO]
 
 
 class Backend(Protocol):
     name: str
     card: ModelCard
 
-    def __call__(self, frame: ndarray, score_thr: float) -> tuple[ndarray, ...]:
+    def __call__(self, frame: "ndarray", score_thr: float) -> "tuple[ndarray, ...]":
         """Boxes [N, 4] in the frame's pixels, scores [N] and labels [N], not yet merged."""
 
 
