@@ -2,32 +2,14 @@
 
 import argparse
 import contextlib
-import itertools
-import os
-import shutil
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from mmuav.datasets.formats.writing import yolo_rows
+from inflating import inflate
+
 from mmuav.datasets.reading import read_corpus
-
-
-def inflate(data: str, root: Path, count: int) -> list[str]:
-    corpus = read_corpus(data)
-    records = corpus.splits["train"][:500]
-    for kind in ("images/val", "labels/val", "originals"):
-        (root / kind).mkdir(parents=True)
-    copies = [
-        Path(shutil.copyfile(r.path, root / "originals" / f"{n}{Path(r.path).suffix}")) for n, r in enumerate(records)
-    ]
-    rows = [yolo_rows(record.boxes, record.labels, record.width, record.height) for record in records]
-    for number, (copy, text) in zip(range(count), itertools.cycle(zip(copies, rows))):
-        os.link(copy, root / f"images/val/{number}{copy.suffix}")
-        (root / f"labels/val/{number}.txt").write_text(text)
-    (root / "data.yaml").write_text(f"val: images/val\nnc: {len(corpus.classes)}\n")
-    return corpus.classes
 
 
 def peer_seconds(root: Path, classes: list[str]) -> float:
@@ -53,7 +35,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         roots, ours = [Path(folder, str(count)) for count in args.counts], []
         for root, count in zip(roots, args.counts):  # ours first: importing the peer patches Pillow
-            classes, began = inflate(args.data, root, count), time.perf_counter()
+            classes, began = inflate(args.data, root, val=count), time.perf_counter()
             assert len(read_corpus(root).splits["val"]) == count
             ours.append(time.perf_counter() - began)
         for root, count, seconds in zip(roots, args.counts, ours):

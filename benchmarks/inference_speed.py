@@ -19,6 +19,7 @@ from mmuav import Detector
 from mmuav.compat.telemetry import import_without_telemetry
 from mmuav.datasets.pixels import read_record
 from mmuav.datasets.reading import read_corpus
+from mmuav.datasets.records import spread
 from mmuav.geometry.framing import round_up
 
 SIZES = ((640, 384), (960, 544), (1920, 1080))
@@ -62,8 +63,7 @@ def peer_call(spec: str, shape: tuple[int, int], folder: Path, calibration: str 
 def compare(
     data: str, models: list[str], peers: list[str], folder: Path, count: int, calibration=None, sizes=SIZES
 ) -> None:
-    records = read_corpus(data).splits["val"]
-    images = [read_record(record) for record in records[:: max(len(records) // count, 1)][:count]]
+    images = [read_record(record) for record in spread(read_corpus(data).splits["val"], count)]
     folder.mkdir(parents=True, exist_ok=True)
     times = {spec: [] for spec in [*models, *peers]}
     for width, height in sizes:

@@ -1,29 +1,14 @@
 """The whole `mmuav detect` command: its time for one image, and its rate and memory on an H.264 file."""
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import av
 import cv2
+from commands import timed
 
 from mmuav.zoo import ASSETS
-
-
-def timed(*arguments: object) -> tuple[float, float]:
-    """Seconds, and peak memory in MiB."""
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "mmuav", "detect", *map(str, arguments)], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("mmuav detect failed")
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
 
 
 def loop(source: Path, target: Path, repeats: int, size: tuple[int, int]) -> int:
@@ -59,10 +44,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         options = ["--out", f"{folder}/out", *(["--model", args.model] if args.model else [])]
         image = next((ASSETS / "sample/images/val").iterdir())
-        print(f"one image, start to exit: {sorted(timed(image, *options)[0] for _ in range(3))[1]:.2f} s")
+        print(f"one image, start to exit: {sorted(timed('detect', image, *options)[0] for _ in range(3))[1]:.2f} s")
         frames = loop(args.video, video := Path(folder, "looped.mp4"), args.repeats, tuple(args.size))
         for flags in (["--track"], ["--track", "--no-draw"])[: 1 if args.drawn_only else 2]:
-            seconds, memory = timed(video, *options, *flags)
+            seconds, memory = timed("detect", video, *options, *flags)
             print(f"{frames} frames, {' '.join(flags)}: {frames / seconds:.1f} frames/s, {memory:.0f} MiB at peak")
 
 
