@@ -1,6 +1,7 @@
 import argparse
 import csv
 import json
+import shutil
 import signal
 import statistics
 import time
@@ -10,7 +11,9 @@ from helpers import mmuav, refusal, start, write
 
 from mmuav.checkpoints import read_checkpoint
 from mmuav.cli import test as test_command
+from mmuav.datasets.reading import read_corpus
 from mmuav.engine.config import load_config
+from mmuav.reproduce import timing
 from mmuav.reproduce.run import Run, compose
 from mmuav.reproduce.table import read_table
 from mmuav.zoo import CONFIGS
@@ -73,6 +76,24 @@ def test_a_signal_saves_the_run_and_the_same_command_goes_on(table, data, tmp_pa
     assert process.wait() == 128 + signal.SIGTERM and read_checkpoint(run / "last.pth")["meta"]["iter"] < 150
     mmuav(*command)
     assert "Resumed" in (run / "output.log").read_text() and rows(tmp_path / "out/mine.csv")[1]["seeds"] == "1"
+
+
+def test_rows_are_timed_in_turns_and_again_when_one_is_added(trained, data, tmp_path, monkeypatch):
+    def scored(name):
+        shutil.copytree(trained, tmp_path / name)
+        shutil.copy(trained / "config.py", tmp_path / name / "asked.py")
+        write(tmp_path / name / "test/metrics.json", '{"mAP": 0.5}')
+        return Run(tmp_path / name)
+
+    calls, frames = [], read_corpus(data).splits["val"][:2]
+    monkeypatch.setattr(timing, "Detector", lambda folder: lambda frame: calls.append(folder.name))
+    first, other_seed, second, damaged = map(scored, ["a", "a1", "b", "c"])
+    for _ in range(2):
+        timing.time_rows([[Run(tmp_path / "unscored"), first, other_seed]], frames)
+    assert calls == ["a"] * 4
+    write(damaged.folder / "best.pth", "not weights")
+    timing.time_rows([[first], [damaged], [second]], frames)
+    assert calls[4:] == ["a", "b"] * 4 and second.figures["fps"] > 0 and "best.pth" in damaged.failure
 
 
 @pytest.mark.parametrize("name", [path.stem for path in sorted((CONFIGS / "tables").glob("*.yml"))])

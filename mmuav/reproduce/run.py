@@ -1,10 +1,8 @@
 """One row under one seed: its folder, and the commands that fill it."""
 
 import json
-import statistics
 import sys
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,17 +10,10 @@ from typing import Any
 from mmengine.config import Config
 
 from mmuav.checkpoints import plain
-from mmuav.datasets.pixels import read_for_scoring
-from mmuav.datasets.records import Record
 from mmuav.engine.config import dump_config, load_config
-from mmuav.engine.fit import fit_to_checkpoint
-from mmuav.engine.measuring import model_size
 from mmuav.errors import UserError
 from mmuav.files import write_text
-from mmuav.inference.detector import Detector
 from mmuav.reproduce.table import SCORES
-
-_WARM_UP = 2
 
 
 def compose(model_config: Path, recipe: Path | None, options: Mapping[str, Any]) -> Config:
@@ -86,19 +77,7 @@ class Run:
         test += [f"--frame-stride={data['frame_stride']}", f"--split-seed={data['split_seed']}"]
         return [[sys.executable, *arguments] for arguments in (train, test)]
 
-    def measure(self, records: Sequence[Record]) -> None:
-        """Its size, and its rate from a frame in to boxes out: PyTorch, batch 1, the median over `records`."""
-        if self._read("measured.json") or not self._read("test/metrics.json"):
-            return
-        config = load_config(self.folder / "asked.py")
-        fit_to_checkpoint(config, str(self.folder))
-        size, detector, times = model_size(config), Detector(self.folder), []
-        for record in [*records[:1]] * _WARM_UP + [*records]:
-            frame, began = read_for_scoring(record), time.perf_counter()
-            detector(frame)
-            times.append(time.perf_counter() - began)
-        fps = 1 / statistics.median(times[_WARM_UP:])
-        measured = dict(parameters=size["folded_parameters"] / 1e6, gflops=size["gflops"], fps=fps)
+    def record(self, **measured: float) -> None:
         write_text(self.folder / "measured.json", json.dumps(measured))
 
     def fail(self, cause: str) -> None:

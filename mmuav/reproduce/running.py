@@ -20,8 +20,9 @@ from mmuav.interrupts import Interrupted, deferred_signals
 from mmuav.reproduce.report import write_tables
 from mmuav.reproduce.run import Run, compose
 from mmuav.reproduce.table import Row, Table
+from mmuav.reproduce.timing import time_rows
 
-_TIMED_FRAMES = 9
+_TIMED_FRAMES = 15
 
 
 @dataclass(frozen=True)
@@ -104,10 +105,7 @@ def reproduce(table: Table, plan: Plan, out: Path, say: Callable[[str], Any] = p
 
         _train_and_test(runs, plan, tell)
         say("Timing")  # last, so that nothing else is running
-        for run in runs:
-            try:
-                run.measure(timed)
-            except Exception as error:  # a row's model may raise anything
-                run.fail(f"{type(error).__name__}: {error}"[:300])
+        built = dict.fromkeys(row.config for row in table.rows if row.config)
+        time_rows([Run.all_of(out, config) for config in built], timed)
         write_tables(table, out)
     return [run for run in runs if run.failure]
