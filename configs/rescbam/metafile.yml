@@ -10,10 +10,10 @@ Models:
     FLOPs: 10260000000
   Results:
   - Task: Object Detection
-    Dataset: DUT-small, 1,500 steps of the fast recipe
+    Dataset: DUT-small, 1,500 steps of the fast recipe, 3 seeds
     Metrics:
-      AP50: 0.689
-      AP: 0.425
+      AP50: 0.639
+      AP: 0.392
 - Name: rescbam_after_downsampling
   In Collection: YOLOv11-ResCBAM
   Config: configs/rescbam/rescbam_after_downsampling.py
@@ -28,10 +28,10 @@ Models:
     FLOPs: 6370000000
   Results:
   - Task: Object Detection
-    Dataset: DUT-small, 1,500 steps of the fast recipe
+    Dataset: DUT-small, 1,500 steps of the fast recipe, 3 seeds
     Metrics:
-      AP50: 0.606
-      AP: 0.354
+      AP50: 0.608
+      AP: 0.358
 - Name: rescbam_cbam
   In Collection: YOLOv11-ResCBAM
   Config: configs/rescbam/rescbam_cbam.py

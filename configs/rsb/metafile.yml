@@ -8,24 +8,48 @@ Models:
   Metadata:
     Parameters: 2344606
     FLOPs: 10620000000
+  Results:
+  - Task: Object Detection
+    Dataset: DUT-small, 1,500 steps of the fast recipe, 3 seeds
+    Metrics:
+      AP50: 0.648
+      AP: 0.388
 - Name: yolov11
   In Collection: RSB-YOLOv11
   Config: configs/yolov11.py
   Metadata:
     Parameters: 2590214
     FLOPs: 6370000000
+  Results:
+  - Task: Object Detection
+    Dataset: DUT-small, 1,500 steps of the fast recipe, 3 seeds
+    Metrics:
+      AP50: 0.608
+      AP: 0.358
 - Name: rsb_b_rvb
   In Collection: RSB-YOLOv11
   Config: configs/rsb/rsb_b_rvb.py
   Metadata:
     Parameters: 2288870
     FLOPs: 5790000000
+  Results:
+  - Task: Object Detection
+    Dataset: DUT-small, 1,500 steps of the fast recipe
+    Metrics:
+      AP50: 0.567
+      AP: 0.342
 - Name: rsb_c_rc
   In Collection: RSB-YOLOv11
   Config: configs/rsb/rsb_c_rc.py
   Metadata:
     Parameters: 2358853
     FLOPs: 6720000000
+  Results:
+  - Task: Object Detection
+    Dataset: DUT-small, 1,500 steps of the fast recipe
+    Metrics:
+      AP50: 0.634
+      AP: 0.378
 - Name: rsb_cbam
   In Collection: RSB-YOLOv11
   Config: configs/rsb/rsb_cbam.py
@@ -50,24 +74,48 @@ Models:
   Metadata:
     Parameters: 2729782
     FLOPs: 10740000000
+  Results:
+  - Task: Object Detection
+    Dataset: DUT-small, 1,500 steps of the fast recipe
+    Metrics:
+      AP50: 0.653
+      AP: 0.409
 - Name: rsb_e_rc_rvb
   In Collection: RSB-YOLOv11
   Config: configs/rsb/rsb_e_rc_rvb.py
   Metadata:
     Parameters: 2342254
     FLOPs: 6670000000
+  Results:
+  - Task: Object Detection
+    Dataset: DUT-small, 1,500 steps of the fast recipe
+    Metrics:
+      AP50: 0.643
+      AP: 0.373
 - Name: rsb_f_rvb_sbifpn
   In Collection: RSB-YOLOv11
   Config: configs/rsb/rsb_f_rvb_sbifpn.py
   Metadata:
     Parameters: 2291222
     FLOPs: 9740000000
+  Results:
+  - Task: Object Detection
+    Dataset: DUT-small, 1,500 steps of the fast recipe
+    Metrics:
+      AP50: 0.663
+      AP: 0.404
 - Name: rsb_g_rc_sbifpn
   In Collection: RSB-YOLOv11
   Config: configs/rsb/rsb_g_rc_sbifpn.py
   Metadata:
     Parameters: 2637534
     FLOPs: 11320000000
+  Results:
+  - Task: Object Detection
+    Dataset: DUT-small, 1,500 steps of the fast recipe
+    Metrics:
+      AP50: 0.683
+      AP: 0.416
 - Name: rsb_mlca
   In Collection: RSB-YOLOv11
   Config: configs/rsb/rsb_mlca.py
