@@ -70,7 +70,7 @@ Models:
     FLOPs: 10250000000
   Results:
   - Task: Object Detection
-    Dataset: DUT-small, 1,500 steps of the fast recipe
+    Dataset: DUT-small, 1,500 steps of the fast recipe, 3 seeds
     Metrics:
-      AP50: 0.657
-      AP: 0.402
+      AP50: 0.653
+      AP: 0.395
