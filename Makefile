@@ -1,7 +1,10 @@
-# Each target first makes .venv and installs the project into it.
+# Each target first makes .venv and installs the project into it. PYTHON names the interpreter to make it with.
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
+IS_VERSION := -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(VERSION)")' 2>/dev/null
 
-.PHONY: demo demo-rsb test lint
+.PHONY: demo demo-rsb test lint venv
 
 demo: .venv/installed
 	$(BIN)/mmuav demo
@@ -17,13 +20,22 @@ lint: .venv/installed-for-tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-$(BIN)/python:
-	python3 -m venv .venv
+# Checked on every run. It is rewritten, and the installs redone, only if .venv is missing or has another Python.
+.venv/pyvenv.cfg: venv
+	@$(BIN)/python $(IS_VERSION) || { \
+	    $(PYTHON) $(IS_VERSION) || { \
+	        echo "mmuav needs Python $(VERSION), and '$(PYTHON)' is missing or is another version." >&2; \
+	        echo "Get it from python.org or with 'uv python install $(VERSION)', or pass PYTHON=/path/to/it." >&2; \
+	        exit 1; \
+	    }; \
+	    $(PYTHON) -m venv --clear .venv; \
+	}
 
-.venv/installed: pyproject.toml | $(BIN)/python
+.venv/installed: pyproject.toml .venv/pyvenv.cfg
 	$(BIN)/pip install -e .
 	touch $@
 
-.venv/installed-for-tests: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install -c constraints.txt -e '.[test,openvino,mmdeploy]'
+.venv/installed-for-tests: pyproject.toml constraints.txt .venv/pyvenv.cfg
+	$(BIN)/pip install -c constraints.txt -e '.[test,openvino]'
+	$(BIN)/pip install -c constraints.txt --no-deps mmdeploy==1.3.1 aenum grpcio multiprocess dill
 	touch $@ .venv/installed

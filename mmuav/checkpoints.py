@@ -102,7 +102,7 @@ def _check_components(meta: dict, path: Path) -> None:
             raise UserError(f"{path}: refused, because its config names the scope {value!r}")
 
 
-def build_model(config: dict, scope: str | None) -> "nn.Module":
+def build_model(config: dict, scope: str | None) -> nn.Module:
     import torch
     from mmengine.model import revert_sync_batchnorm
     from mmengine.registry import DefaultScope

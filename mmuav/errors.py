@@ -8,9 +8,9 @@ class UserError(ValueError):
     """Something the user can put right. The message names the cause and the file."""
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or say which extra brings it."""
+def import_optional(module: str, requirements: str) -> ModuleType:
+    """Import an optional dependency, or say which arguments to `pip install` bring it."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise UserError(f"{error.name} is not installed. Install mmuav with its extra: '.[{extra}]'") from error
+        raise UserError(f"{error.name} is not installed. Run: pip install {requirements}") from error

@@ -33,7 +33,7 @@ def add_data_options(parser: argparse.ArgumentParser, required: bool | None = Fa
     )
 
 
-def read_data(args: argparse.Namespace, quiet: bool = False) -> "Corpus":
+def read_data(args: argparse.Namespace, quiet: bool = False) -> Corpus:
     from mmuav.datasets.classes import parse_class_map
     from mmuav.datasets.reading import read_corpus, summarise_problems
 

@@ -1,11 +1,12 @@
-"""Every adaptation of upstream to today's torch, one file a gap. Nothing else patches anything."""
+"""Every adaptation of upstream to today's Python and torch, one file a gap. Nothing else patches anything."""
 
 import functools
 
 
 @functools.cache
 def adapt_upstream() -> None:
-    from mmuav.compat import config_bases, mmcv_ops
+    from mmuav.compat import config_bases, find_loader, mmcv_ops
 
+    find_loader.restore_find_loader()
     mmcv_ops.supply_extension()
     config_bases.find_packages_without_setuptools()

@@ -3,9 +3,9 @@
 import sys
 from typing import Any
 
-from mmuav.errors import import_extra
+from mmuav.errors import import_optional
 
 
 def import_without_telemetry(module: str) -> Any:
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-    return import_extra(module, "openvino")
+    return import_optional(module, "openvino nncf")

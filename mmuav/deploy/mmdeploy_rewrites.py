@@ -10,8 +10,10 @@ from mmdeploy.utils import get_codebase_config
 from torch import Tensor
 
 import mmuav
+from mmuav.compat.mmdeploy_imports import keep_executed_imports
 
 mmuav.register_all_modules()
+keep_executed_imports()
 
 
 @FUNCTION_REWRITER.register_rewriter("mmuav.models.detector.UAVDetector.forward")

@@ -16,7 +16,10 @@ from mmuav.compat.telemetry import import_without_telemetry
 from mmuav.deploy.self_check import MAX_SCORE_OFF, largest_difference
 from mmuav.engine.config import dicts_in, load_config
 from mmuav.engine.fit import fit_to_checkpoint
-from mmuav.errors import UserError, import_extra
+from mmuav.errors import UserError, import_optional
+
+# Its own list caps protobuf at a release that today's onnx cannot use.
+REQUIREMENTS = "--no-deps mmdeploy==1.3.1 aenum grpcio multiprocess dill"
 
 
 @torch.no_grad()
@@ -40,7 +43,7 @@ def _check(processor: Any, onnx_file: str, checkpoint: str, image: str, score_th
 
 def deploy(deploy_path: str, config_name: str, checkpoint: str, image: str, work_dir: Path, device: str) -> list[str]:
     """Write the ONNX file, and the back end's own where it has one. Gives what the user should be told."""
-    apis, utils = (import_extra(f"mmdeploy.{name}", "mmdeploy") for name in ("apis", "utils"))
+    apis, utils = (import_optional(f"mmdeploy.{name}", REQUIREMENTS) for name in ("apis", "utils"))
     for path in (deploy_path, image):
         if not Path(path).is_file():
             raise UserError(f"{path}: no such file")

@@ -33,7 +33,7 @@ class Truths(Table):
     crowd: np.ndarray
 
     @classmethod
-    def of(cls, records: Sequence[Record]) -> "Truths":
+    def of(cls, records: Sequence[Record]) -> Truths:
         images = np.repeat(np.arange(len(records)), [len(record.labels) for record in records])
         return cls(
             images,
@@ -48,17 +48,17 @@ class Found(Table):
     scores: np.ndarray
 
     @classmethod
-    def of(cls, detections: Sequence[Detections]) -> "Found":
+    def of(cls, detections: Sequence[Detections]) -> Found:
         joined, images = (
             Detections.join(list(detections)),
             np.repeat(np.arange(len(detections)), [*map(len, detections)]),
         )
         return cls(images, joined.boxes.astype(np.float64), joined.labels, joined.scores.astype(np.float64)).sorted()
 
-    def sorted(self) -> "Found":
+    def sorted(self) -> Found:
         return self[np.lexsort((-self.scores, self.images))]
 
-    def capped(self, cap: int, each_class: bool) -> "Found":
+    def capped(self, cap: int, each_class: bool) -> Found:
         groups = self.images * (self.labels.max(initial=0) + 1) + self.labels if each_class else self.images
         order = groups.argsort(kind="stable")
         places = np.arange(len(self)) - np.searchsorted(groups[order], groups[order])

@@ -24,11 +24,11 @@ class Detections:
     truncated: bool = False
 
     @classmethod
-    def empty(cls) -> "Detections":
+    def empty(cls) -> Detections:
         return cls(np.zeros((0, 4), np.float32), np.zeros(0, np.float32), np.zeros(0, np.int64))
 
     @classmethod
-    def join(cls, parts: "list[Detections]") -> "Detections":
+    def join(cls, parts: list[Detections]) -> Detections:
         parts = parts or [cls.empty()]
         boxes, scores, labels = (np.concatenate(x) for x in zip(*((p.boxes, p.scores, p.labels) for p in parts)))
         return cls(boxes, scores, labels, any(part.truncated for part in parts))
@@ -36,7 +36,7 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Detections":
+    def __getitem__(self, rows: np.ndarray | slice) -> Detections:
         return Detections(self.boxes[rows], self.scores[rows], self.labels[rows], self.truncated)
 
 

@@ -28,7 +28,7 @@ class ModelCard:
         return json.dumps(dict(format_version=FORMAT_VERSION, **asdict(self)))
 
     @classmethod
-    def from_json(cls, text: str | None, path: Path) -> "ModelCard":
+    def from_json(cls, text: str | None, path: Path) -> ModelCard:
         try:
             fields = json.loads(text or "")
             version = fields.pop("format_version")

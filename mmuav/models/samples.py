@@ -26,7 +26,7 @@ class TestSettings:
     max_per_img: int = 300
 
     @classmethod
-    def from_config(cls, test_cfg: dict | None) -> "TestSettings":
+    def from_config(cls, test_cfg: dict | None) -> TestSettings:
         given = {**(test_cfg or {}), "iou_thr": (test_cfg or {}).get("nms", {}).get("iou_threshold", cls.iou_thr)}
         return cls(**{key: given[key] for key in cls.__dataclass_fields__ if key in given})
 

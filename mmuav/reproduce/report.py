@@ -26,7 +26,7 @@ class Result:
     status: str
 
     @classmethod
-    def of(cls, row: Row, out: Path) -> "Result":
+    def of(cls, row: Row, out: Path) -> Result:
         runs = Run.all_of(out, row.config) if row.config else []
         figures = [run.figures for run in runs]
         values = {key: [found[key] for found in figures if key in found] for key in FIGURES}

@@ -34,11 +34,11 @@ class Run:
     folder: Path
 
     @classmethod
-    def of(cls, out: Path, config: Path, seed: int) -> "Run":
+    def of(cls, out: Path, config: Path, seed: int) -> Run:
         return cls(out / "runs" / config.stem / f"seed_{seed}")
 
     @classmethod
-    def all_of(cls, out: Path, config: Path) -> "list[Run]":
+    def all_of(cls, out: Path, config: Path) -> list[Run]:
         return [cls(folder) for folder in sorted(cls.of(out, config, 0).folder.parent.glob("seed_*"))]
 
     def __str__(self) -> str:

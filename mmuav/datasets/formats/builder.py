@@ -26,7 +26,7 @@ class Label(NamedTuple):
     crowd: bool = False
 
     @classmethod
-    def sized(cls, line: int | str, label: int, box: Sequence[float], crowd: bool = False) -> "Label":
+    def sized(cls, line: int | str, label: int, box: Sequence[float], crowd: bool = False) -> Label:
         left, top, width, height = box
         return cls(line, label, left, top, left + width, top + height, crowd)
 

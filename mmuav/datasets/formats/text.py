@@ -61,7 +61,7 @@ def numbers(fields: Any, path: str, line: int | str) -> list[float]:
         values = [float(field) for field in fields]
         if math.isfinite(sum(values)):
             return values
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise UserError(f"{path}:{line}: expected finite numbers, found {str(fields)[:120]}")
 

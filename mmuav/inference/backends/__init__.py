@@ -18,7 +18,7 @@ class Backend(Protocol):
     name: str
     card: ModelCard
 
-    def __call__(self, frame: "ndarray", score_thr: float) -> "tuple[ndarray, ...]":
+    def __call__(self, frame: ndarray, score_thr: float) -> tuple[ndarray, ...]:
         """Boxes [N, 4] in the frame's pixels, scores [N] and labels [N], not yet merged."""
 
 
