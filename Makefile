@@ -13,12 +13,13 @@ demo-rsb: .venv/installed
 	$(BIN)/mmuav demo rsb_yolov11_fast --minutes 4
 
 test: .venv/installed-for-tests
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # Checked on every run. It is rewritten, and the installs redone, only if .venv is missing or has another Python.
 .venv/pyvenv.cfg: venv

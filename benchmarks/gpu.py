@@ -13,9 +13,9 @@ import torch
 import train_speed
 
 from mmuav import Detector
-from mmuav.checkpoints import read_checkpoint
-from mmuav.datasets.pixels import read_record
-from mmuav.datasets.reading import read_corpus
+from mmuav.checkpoints.format import read_checkpoint
+from mmuav.data.pixels import read_record
+from mmuav.data.reading import read_corpus
 from mmuav.inference.backends.torch import Runtime
 from mmuav.zoo import ZOO_ROOT
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from inflating import inflate
 
-from mmuav.datasets.reading import read_corpus
+from mmuav.data.reading import read_corpus
 
 
 def peer_seconds(root: Path, classes: list[str]) -> float:

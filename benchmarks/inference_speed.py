@@ -17,10 +17,10 @@ from peer import load_peer
 
 from mmuav import Detector
 from mmuav.compat.telemetry import import_without_telemetry
-from mmuav.datasets.pixels import read_record
-from mmuav.datasets.reading import read_corpus
-from mmuav.datasets.records import spread
-from mmuav.geometry.framing import round_up
+from mmuav.data.pixels import read_record
+from mmuav.data.reading import read_corpus
+from mmuav.data.records import spread
+from mmuav.structures.framing import round_up
 
 SIZES = ((640, 384), (960, 544), (1920, 1080))
 ROUNDS = 5

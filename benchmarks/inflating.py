@@ -7,9 +7,9 @@ from pathlib import Path
 
 import yaml
 
-from mmuav.datasets.formats.writing import yolo_rows
-from mmuav.datasets.reading import read_corpus
-from mmuav.datasets.records import spread
+from mmuav.data.formats.writing import yolo_rows
+from mmuav.data.reading import read_corpus
+from mmuav.data.records import spread
 
 ORIGINALS = 500
 

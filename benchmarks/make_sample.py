@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 import yaml
 
-from mmuav.datasets.formats.writing import yolo_rows
-from mmuav.datasets.pixels import read_record
-from mmuav.datasets.reading import read_corpus
+from mmuav.data.formats.writing import yolo_rows
+from mmuav.data.pixels import read_record
+from mmuav.data.reading import read_corpus
 
 FRAMES_PER_CLIP = dict(train=2, val=2)
 

@@ -9,12 +9,12 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from mmuav.datasets.formats.writing import coco_content
-from mmuav.datasets.records import Record
+from mmuav.data.formats.writing import coco_content
+from mmuav.data.records import Record
 from mmuav.evaluation.scoring import Scores
 from mmuav.evaluation.tables import Found
-from mmuav.geometry.detections import Detections
-from mmuav.geometry.overlap import to_xywh
+from mmuav.structures.boxes import to_xywh
+from mmuav.structures.detections import Detections
 
 CLASSES = ["drone", "bird", "airplane"]
 

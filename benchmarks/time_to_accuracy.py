@@ -13,13 +13,13 @@ from matplotlib.figure import Figure
 from peer import load_peer
 
 from mmuav import Detector
-from mmuav.checkpoints import LAST, read_checkpoint
-from mmuav.datasets.reading import read_corpus
+from mmuav.checkpoints.format import LAST, read_checkpoint
+from mmuav.data.reading import read_corpus
 from mmuav.evaluation.plots import save_figure
 from mmuav.evaluation.predictions import SCORING_THRESHOLD, predict
 from mmuav.evaluation.scoring import Scores
 from mmuav.evaluation.tables import Found
-from mmuav.geometry.detections import Detections
+from mmuav.structures.detections import Detections
 
 COLUMNS = ("series", "seconds", "AP50", "AP")
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mmuav import Detector
-from mmuav.datasets.reading import read_corpus
-from mmuav.geometry.detections import merge
+from mmuav.data.reading import read_corpus
 from mmuav.inference.pipeline import SAME_OBJECT, WEAK
 from mmuav.inference.sources import Source, frames_of
 from mmuav.inference.tracking import Tracker
+from mmuav.structures.detections import merge
 
 
 @dataclass

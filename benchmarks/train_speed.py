@@ -17,8 +17,8 @@ class Enough(Exception):
 
 
 def ours(data: str, folder: str, tick) -> None:
+    from mmuav.apis.training import train
     from mmuav.engine.hooks import ProgressHook
-    from mmuav.engine.training import train
 
     def after_train_step(hook, runner) -> None:
         try:

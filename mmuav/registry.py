@@ -22,9 +22,9 @@ TRANSFORMS = _child(root.TRANSFORMS, "mmuav.datasets.transforms.pipeline")
 RUNNERS = _child(root.RUNNERS, "mmuav.engine.runner")
 LOOPS = _child(root.LOOPS, "mmuav.engine.train_loop", "mmuav.engine.val_loop")
 HOOKS = _child(root.HOOKS, "mmuav.engine.hooks")
-OPTIMIZERS = _child(root.OPTIMIZERS, "mmuav.engine.muon")
-OPTIM_WRAPPERS = _child(root.OPTIM_WRAPPERS, "mmuav.engine.optim_wrapper")
-OPTIM_WRAPPER_CONSTRUCTORS = _child(root.OPTIM_WRAPPER_CONSTRUCTORS, "mmuav.engine.optim_wrapper")
+OPTIMIZERS = _child(root.OPTIMIZERS, "mmuav.engine.optim.muon")
+OPTIM_WRAPPERS = _child(root.OPTIM_WRAPPERS, "mmuav.engine.optim.wrapper")
+OPTIM_WRAPPER_CONSTRUCTORS = _child(root.OPTIM_WRAPPER_CONSTRUCTORS, "mmuav.engine.optim.wrapper")
 METRICS = _child(root.METRICS, "mmuav.evaluation.metric")
 
 # MMEngine looks for each of these under the default scope, and warns when it is absent.

@@ -3,6 +3,7 @@ import warnings
 
 import pytest
 import torch
+from filelock import FileLock
 from helpers import make_dataset, mmuav
 
 os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="false")
@@ -23,10 +24,12 @@ def _seeded():
 def once(tmp_path_factory):
     """Builds a named file or folder the first time that it is asked for."""
     root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root  # one for all workers
 
     def build(name, make):
-        if not (root / name).exists():
-            make(root / name)
+        with FileLock(root / f"{name}.lock"):
+            if not (root / name).exists():
+                make(root / name)
         return root / name
 
     return build

@@ -115,7 +115,7 @@ def unsettle(model, seed=0):
 
 
 def zoo_model(name, classes=None, **options):
-    from mmuav.checkpoints import build_model
+    from mmuav.checkpoints.format import build_model
     from mmuav.engine.config import load_config
     from mmuav.engine.fit import set_classes
 
@@ -129,7 +129,7 @@ def random_checkpoint(name, path):
     """An untrained model whose scores vary from cell to cell, as a checkpoint."""
     import torch
 
-    from mmuav.checkpoints import describe, write_checkpoint
+    from mmuav.checkpoints.format import describe, write_checkpoint
     from mmuav.engine.config import load_config
     from mmuav.engine.fit import set_classes
 

@@ -5,8 +5,8 @@ import torch
 from helpers import mmuav, random_checkpoint, zoo_model
 from mmengine.logging import MessageHub
 
+from mmuav.apis.measuring import model_size
 from mmuav.engine.config import dicts_in, load_config
-from mmuav.engine.measuring import model_size
 from mmuav.zoo import ZOO_ROOT, zoo_configs, zoo_entries
 
 ENTRIES = {entry["Name"]: entry for entry in zoo_entries()}

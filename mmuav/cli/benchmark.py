@@ -20,9 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from mmuav.apis.measuring import dist, timed_step
     from mmuav.engine.config import load_config
-    from mmuav.engine.measuring import dist, timed_step
-    from mmuav.files import write_text
+    from mmuav.io.files import write_text
 
     config = load_config(args.config, config_options(args))
     step, rates = timed_step(config, args.task, args.dataset_type, args.checkpoint, args.fuse_conv_bn), []

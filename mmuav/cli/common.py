@@ -12,7 +12,7 @@ from mmuav.errors import UserError
 from mmuav.inference.backends import BACKENDS
 
 if TYPE_CHECKING:
-    from mmuav.datasets.records import Corpus
+    from mmuav.data.records import Corpus
 
 MODEL_HELP = "a checkpoint, a work directory, or an exported file or folder"
 DATA_HELP = "a dataset's folder or its data.yaml; `sample` is the bundled one"
@@ -34,8 +34,8 @@ def add_data_options(parser: argparse.ArgumentParser, required: bool | None = Fa
 
 
 def read_data(args: argparse.Namespace, quiet: bool = False) -> Corpus:
-    from mmuav.datasets.classes import parse_class_map
-    from mmuav.datasets.reading import read_corpus, summarise_problems
+    from mmuav.data.classes import parse_class_map
+    from mmuav.data.reading import read_corpus, summarise_problems
 
     stride = 1 if args.frame_stride is None else args.frame_stride
     corpus = read_corpus(args.data, parse_class_map(args.class_map or ()), stride, args.split_seed or 0)

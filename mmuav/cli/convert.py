@@ -11,6 +11,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmuav.engine.converting import convert
+    from mmuav.apis.converting import convert
 
     print(*convert(args.weights, args.out, args.config), f"Wrote {args.out}", sep="\n")

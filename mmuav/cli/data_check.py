@@ -15,10 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmuav.datasets.check import all_problems, contact_sheet, describe, find_leaks
-    from mmuav.datasets.reading import summarise_problems
-    from mmuav.drawing import jpeg
-    from mmuav.files import replacing
+    from mmuav.data.audit import all_problems, contact_sheet, describe, find_leaks
+    from mmuav.data.reading import summarise_problems
+    from mmuav.io.drawing import jpeg
+    from mmuav.io.files import replacing
 
     corpus = common.read_data(args, quiet=True)
     leaks = {} if args.no_duplicates else find_leaks(corpus)

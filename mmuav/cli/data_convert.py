@@ -13,8 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmuav.datasets.formats.writing import write_corpus
-    from mmuav.datasets.reading import locate_data
+    from mmuav.data.formats.writing import write_corpus
+    from mmuav.data.reading import locate_data
     from mmuav.errors import UserError
 
     for source in map(locate_data, args.data):

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from mmuav.cli.main import main
-    from mmuav.datasets.reading import SAMPLE
+    from mmuav.data.reading import SAMPLE
     from mmuav.engine.work_dir import unused_work_dir
     from mmuav.zoo import ASSETS
 

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--model", help=f"{common.MODEL_HELP} (default: the bundled Kestrel)")
     parser.add_argument("--out", type=Path, default=Path("detections"))
-    parser.add_argument("--score-thr", type=float, default=0.25)
+    parser.add_argument("--score-thr", type=float, help="the least score of a detection (default: the model's)")
     parser.add_argument("--track", action="store_true", help="give objects ids, and write one alert and one event each")
     parser.add_argument("--confirm", type=float, default=3.0, help="the sum of a track's scores that raises its alert")
     parser.add_argument("--format", nargs="+", choices=["coco", "yolo"], default=[], help="also write these")

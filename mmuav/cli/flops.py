@@ -14,9 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from mmuav.apis.measuring import model_size
     from mmuav.engine.config import load_config, parse_options
-    from mmuav.engine.measuring import model_size
-    from mmuav.geometry.framing import round_up
+    from mmuav.structures.framing import round_up
 
     width, height = (round_up(side, 32) for side in args.shape)
     size = model_size(load_config(args.config, parse_options(args.cfg_options)), width, height)

@@ -23,13 +23,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmuav.reproduce.table import read_table
+    from mmuav.apis.reproduce.table import read_table
     from mmuav.zoo import find_config
 
     table = read_table(args.table)
     rows, out = table.chosen(args.rows), args.out or Path("work_dirs", table.name)
     recipe = None if args.recipe == "paper" else find_config("yolov11_fast" if args.recipe == "fast" else args.recipe)
-    from mmuav.reproduce.running import Plan, reproduce
+    from mmuav.apis.reproduce.running import Plan, reproduce
 
     options = common.config_options(args, **common.length_options(args))
     plan = Plan(rows, args.seeds, recipe, options, args.protocol, args.processes, args.jobs)

@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.tta:
         raise UserError("--tta: these models define no test-time augmentation. Try --cfg-options framing.size=N.")
+    from mmuav.apis.runner_testing import test
     from mmuav.engine.hooks import DrawingHook
-    from mmuav.engine.testing import test
 
     hooks = [DrawingHook(args.show_dir, args.wait_time if args.show else None)] if args.show or args.show_dir else []
     test(

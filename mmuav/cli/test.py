@@ -27,13 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _detect(args: argparse.Namespace, corpus: Any, records: list, ids: dict[int, int]) -> tuple[Any, list[str]]:
     from tqdm import tqdm
 
-    from mmuav.datasets.classes import match_classes
-    from mmuav.datasets.formats.writing import coco_results
+    from mmuav.data.classes import match_classes
+    from mmuav.data.formats.writing import coco_results
     from mmuav.evaluation.predictions import SCORING_THRESHOLD, predict
     from mmuav.evaluation.scoring import room_for
     from mmuav.evaluation.tables import Found
-    from mmuav.files import write_text
     from mmuav.inference.detector import Detector
+    from mmuav.io.files import write_text
 
     detector = Detector(args.model, SCORING_THRESHOLD, **common.detector_options(args))
     detector.max_detections = max(detector.max_detections, room_for(records))
@@ -49,8 +49,8 @@ def _detect(args: argparse.Namespace, corpus: Any, records: list, ids: dict[int,
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmuav.datasets.formats.tree import split_named
-    from mmuav.datasets.reading import records_of
+    from mmuav.data.formats.tree import split_named
+    from mmuav.data.reading import records_of
     from mmuav.evaluation.predictions import read_results
     from mmuav.evaluation.report import write_report
     from mmuav.evaluation.scoring import Scores, Settings

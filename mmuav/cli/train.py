@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     started = time.time()
-    from mmuav.engine.training import train
+    from mmuav.apis.training import train
 
     more = {**length_options(args), "randomness.seed": args.seed, "load_from": args.weights}
     resume = args.resume == "auto" or args.resume or False

@@ -1,1 +1,1 @@
-"""Files to records, and records to batches. Reading records needs no torch."""
+"""Records to batches: samplers, then a pipeline of transforms."""

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset, get_worker_info
 
-from mmuav.datasets.reading import read_corpus, records_of
-from mmuav.datasets.records import Corpus, Record
+from mmuav.data.reading import read_corpus, records_of
+from mmuav.data.records import Corpus, Record
 
 
 class RecordDataset(Dataset):

@@ -10,15 +10,16 @@ from typing import Any
 import cv2
 import numpy as np
 
+from mmuav.data.crop_plan import plan_crops
+from mmuav.data.pixels import decoding_threads
+from mmuav.data.records import IGNORED
 from mmuav.datasets.base import Sample, Ticket, TrainingDataset
-from mmuav.datasets.crop_plan import plan_crops
-from mmuav.datasets.pixels import FrameCache, decoding_threads
-from mmuav.datasets.records import IGNORED
+from mmuav.datasets.cache import FrameCache
 from mmuav.datasets.transforms.colour import blur, invert_contrast, jitter_light
 from mmuav.datasets.transforms.paste import Cutout, cut_out, paste
-from mmuav.geometry.framing import PAD_VALUE, resize
-from mmuav.geometry.overlap import area, intersection
 from mmuav.registry import DATASETS
+from mmuav.structures.boxes import area, intersection
+from mmuav.structures.framing import PAD_VALUE, resize
 
 _MIN_VISIBLE = 0.7  # of an object's area; with less it is ignored, never background
 _MIN_SIDE = 3.5

@@ -7,13 +7,14 @@ from typing import Any
 import cv2
 import numpy as np
 
+from mmuav.data.pixels import decoding_threads
+from mmuav.data.records import IGNORED
 from mmuav.datasets.base import Sample, Ticket, TrainingDataset
-from mmuav.datasets.pixels import FrameCache, decoding_threads
-from mmuav.datasets.records import IGNORED
+from mmuav.datasets.cache import FrameCache
 from mmuav.datasets.transforms.colour import jitter_hsv
-from mmuav.geometry.framing import PAD_VALUE, Framing, round_up
-from mmuav.geometry.overlap import area
 from mmuav.registry import DATASETS
+from mmuav.structures.boxes import area
+from mmuav.structures.framing import PAD_VALUE, Framing, round_up
 
 _MIN_VISIBLE = 0.1
 

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import onnx
 
-from mmuav.datasets.pixels import read_for_scoring
-from mmuav.datasets.records import Corpus, spread
+from mmuav.data.pixels import read_for_scoring
+from mmuav.data.records import Corpus, spread
 from mmuav.deploy import quantise, to_onnx
-from mmuav.deploy.deployed import Deployed
 from mmuav.deploy.self_check import compare
 from mmuav.errors import UserError
 from mmuav.evaluation.predictions import SCORING_THRESHOLD, predict
@@ -20,8 +19,9 @@ from mmuav.evaluation.scoring import Scores
 from mmuav.evaluation.tables import Found
 from mmuav.inference.backends import open_backend
 from mmuav.inference.backends.torch import Runtime
-from mmuav.inference.card import OPENVINO_FILE
 from mmuav.inference.detector import Detector
+from mmuav.models.deployed import Deployed
+from mmuav.structures.graph import OPENVINO_FILE
 
 RUNTIMES = dict(onnx="onnxruntime", openvino="openvino")
 _CALIBRATION_FRAMES, _SCORED_FRAMES = 64, 500
@@ -39,7 +39,7 @@ def _check_target(out: Path, format: str) -> None:
 
 class _Builder:
     def __init__(self, reference: Runtime, format: str, scratch: Path) -> None:
-        self.card, self.format, self.scratch = reference.card, format, scratch
+        self.spec, self.format, self.scratch = reference.spec, format, scratch
         self.proto = to_onnx.trace(reference.model)
 
     def build(self, frames: list[np.ndarray] | None = None, float_share: float = 0.0) -> Path:
@@ -47,7 +47,7 @@ class _Builder:
         proto, path = copy.deepcopy(self.proto), self.scratch / "model.onnx"
         if frames and self.format == "onnx":
             proto = quantise.quantise_onnx(proto, frames, float_share, self.scratch)
-        onnx.save(to_onnx.finish(proto, self.card), path)
+        onnx.save(to_onnx.finish(proto, self.spec), path)
         if self.format == "onnx":
             return path
         from mmuav.inference.backends.openvino import openvino, read_onnx

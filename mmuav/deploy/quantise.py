@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from mmuav.compat.telemetry import import_without_telemetry
-from mmuav.inference.card import FRAMES, THRESHOLD
+from mmuav.structures.graph import FRAMES, THRESHOLD
 
 
 def dense_nodes(proto: onnx.ModelProto) -> list[onnx.NodeProto]:

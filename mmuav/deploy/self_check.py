@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from mmuav.errors import UserError
-from mmuav.geometry.framing import Framing
 from mmuav.inference.backends import Backend
+from mmuav.structures.framing import Framing
 
 MAX_PIXELS_OFF, MAX_SCORE_OFF = 0.5, 2e-3
 _COMPARED = 50
@@ -41,7 +41,7 @@ def compare(export: Backend, reference: Backend) -> float:
     differences = []
     for frame in (_scene(1920, 1080), _scene(288, 416)):
         expected = reference(frame, 0.0)
-        capped = len(expected[1]) >= reference.card.max_candidates
-        floor = np.sort(expected[1])[-reference.card.max_candidates] if capped else 0.0
+        capped = len(expected[1]) >= reference.spec.max_candidates
+        floor = np.sort(expected[1])[-reference.spec.max_candidates] if capped else 0.0
         differences.append(largest_difference(export(frame, 0.0), expected, floor, export.name))
     return max(differences)

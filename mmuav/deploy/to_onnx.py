@@ -7,8 +7,9 @@ import numpy as np
 import onnx
 import torch
 
-from mmuav.deploy.deployed import Deployed
-from mmuav.inference.card import FRAMES, METADATA_KEY, OUTPUTS, THRESHOLD, ModelCard
+from mmuav.models.deployed import Deployed
+from mmuav.structures.graph import FRAMES, METADATA_KEY, OUTPUTS, THRESHOLD
+from mmuav.structures.spec import ModelSpec
 
 OPSET = 17
 
@@ -30,9 +31,9 @@ def trace(model: Deployed) -> onnx.ModelProto:
     return onnx.load_from_string(buffer.getvalue())
 
 
-def finish(proto: onnx.ModelProto, card: ModelCard, score_thr: float = 0.25) -> onnx.ModelProto:
-    """Add the card, and a default for the threshold, so that a caller may feed frames alone."""
-    onnx.helper.set_model_props(proto, {METADATA_KEY: card.to_json()})
-    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.array([score_thr], np.float32), THRESHOLD))
+def finish(proto: onnx.ModelProto, spec: ModelSpec) -> onnx.ModelProto:
+    """Add the spec, and a default for the threshold, so that a caller may feed frames alone."""
+    onnx.helper.set_model_props(proto, {METADATA_KEY: spec.to_json()})
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.array([spec.score_thr], np.float32), THRESHOLD))
     onnx.checker.check_model(proto)
     return proto

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from mmengine.config import Config
 
-from mmuav.checkpoints import find_checkpoint
+from mmuav.checkpoints.format import find_checkpoint
 from mmuav.compat.mmdeploy_export import torchscript_exporter
 from mmuav.compat.openvino_core import lasting_core
 from mmuav.compat.telemetry import import_without_telemetry

@@ -9,9 +9,9 @@ from typing import Any
 from mmengine.config import Config, DictAction
 
 import mmuav.registry  # noqa: F401 - bases such as `mmuav::` need the adaptations
-from mmuav.checkpoints import plain
+from mmuav.checkpoints.format import plain
 from mmuav.errors import UserError
-from mmuav.files import write_text
+from mmuav.io.files import write_text
 from mmuav.zoo import find_config
 
 

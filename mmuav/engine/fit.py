@@ -6,16 +6,16 @@ from typing import Any
 
 from mmengine.config import Config
 
-from mmuav.checkpoints import read_checkpoint
-from mmuav.datasets.classes import parse_class_map
-from mmuav.datasets.crop_plan import plan_crops
-from mmuav.datasets.reading import locate_data, read_corpus, records_of, summarise_problems
-from mmuav.datasets.records import Corpus
+from mmuav.checkpoints.format import read_checkpoint
+from mmuav.data.classes import parse_class_map
+from mmuav.data.crop_plan import plan_crops
+from mmuav.data.reading import locate_data, read_corpus, records_of, summarise_problems
+from mmuav.data.records import Corpus
 from mmuav.engine.config import dicts_in
 from mmuav.errors import UserError
 from mmuav.evaluation.scoring import room_for
-from mmuav.geometry.detections import iou_thr_for_views
 from mmuav.models.samples import final_test_cfg
+from mmuav.structures.detections import iou_thr_for_views
 
 _LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 _CANDIDATES_PER_OBJECT = 10

@@ -13,14 +13,14 @@ from mmengine.model import MMDistributedDataParallel, is_model_wrapper, revert_s
 from torch import nn
 from torch.utils.data import DataLoader
 
-from mmuav import checkpoints
+from mmuav.checkpoints import format as checkpoints
+from mmuav.checkpoints.transfer import transfer
 from mmuav.compat.cpu_launch import init_cpu_dist
-from mmuav.datasets.classes import describe_mismatch
-from mmuav.datasets.records import Corpus
+from mmuav.data.classes import describe_mismatch
+from mmuav.data.records import Corpus
 from mmuav.engine import machine
 from mmuav.engine.config import dump_config
 from mmuav.engine.cpu_training import speed_up
-from mmuav.engine.transfer import transfer
 from mmuav.errors import UserError
 from mmuav.interrupts import ignore_signals
 from mmuav.registry import DATASETS, RUNNERS

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mmuav.datasets.records import IGNORED
+from mmuav.data.records import IGNORED
 from mmuav.evaluation.tables import Found, Truths, pairs
-from mmuav.geometry.overlap import covered, iou
+from mmuav.structures.boxes import covered, iou
 
 FALSE, EXCUSED = -1, -2
 

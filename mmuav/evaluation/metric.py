@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from mmengine.evaluator import BaseMetric
 
-from mmuav.datasets.records import Record
+from mmuav.data.records import Record
 from mmuav.evaluation.scoring import Scores, Settings
 from mmuav.evaluation.tables import Found
-from mmuav.geometry.detections import Detections
 from mmuav.registry import METRICS
+from mmuav.structures.detections import Detections
 
 
 def _arrays(instances: dict | None, *names: str) -> list[np.ndarray]:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmuav.datasets.pixels import read_for_scoring
-from mmuav.drawing import jpeg, magnify
+from mmuav.data.pixels import read_for_scoring
 from mmuav.evaluation.scoring import Scores
 from mmuav.evaluation.tables import Table
-from mmuav.geometry.overlap import area
+from mmuav.io.drawing import jpeg, magnify
+from mmuav.structures.boxes import area
 
 _SHOWN, _SIDE = 12, 160
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from mmuav.evaluation.protocols import RECALL_POINTS
 from mmuav.evaluation.scoring import Scores
 from mmuav.evaluation.sweep import f1
-from mmuav.files import replacing
+from mmuav.io.files import replacing
 
 _MOST_CLASSES = 12  # more lines or cells than this cannot be read
 

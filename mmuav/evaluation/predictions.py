@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from mmuav.datasets.formats.coco import as_id
-from mmuav.datasets.formats.text import numbers, read_json
-from mmuav.datasets.formats.tree import stem
-from mmuav.datasets.pixels import read_for_scoring
-from mmuav.datasets.records import Record
+from mmuav.data.formats.coco import as_id
+from mmuav.data.formats.text import numbers, read_json
+from mmuav.data.formats.tree import stem
+from mmuav.data.pixels import read_for_scoring
+from mmuav.data.records import Record
 from mmuav.errors import UserError
 from mmuav.evaluation.tables import Found
-from mmuav.geometry.detections import Detections
+from mmuav.structures.detections import Detections
 
 SCORING_THRESHOLD = 0.001
 

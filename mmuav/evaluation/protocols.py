@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import hotcoco
 import numpy as np
 
-from mmuav.datasets.records import IGNORED
+from mmuav.data.records import IGNORED
 from mmuav.evaluation.matching import EXCUSED, match
 from mmuav.evaluation.tables import Found, Truths, pairs
-from mmuav.geometry.overlap import area, to_xywh
+from mmuav.structures.boxes import area, to_xywh
 
 IOU_RANGE = np.linspace(0.5, 0.95, 10)
 RECALL_POINTS = np.linspace(0, 1, 101)

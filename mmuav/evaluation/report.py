@@ -11,7 +11,7 @@ import jinja2
 from mmuav.evaluation.mistakes import worst_false_alarms, worst_misses
 from mmuav.evaluation.plots import plot_scores
 from mmuav.evaluation.scoring import Scores
-from mmuav.files import replacing, write_text
+from mmuav.io.files import replacing, write_text
 
 
 def write_report(scores: Scores, out: Path, **about: Any) -> dict[str, Any]:

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from mmuav.datasets.classes import class_key, describe_mismatch, match_classes
-from mmuav.datasets.records import IGNORED, Record
+from mmuav.data.classes import class_key, describe_mismatch, match_classes
+from mmuav.data.records import IGNORED, Record
 from mmuav.errors import UserError
 from mmuav.evaluation import protocols
 from mmuav.evaluation.matching import FALSE, match
 from mmuav.evaluation.sweep import IOU, Sweep, f1
 from mmuav.evaluation.tables import Found, Truths
-from mmuav.geometry.overlap import area
+from mmuav.structures.boxes import area
 
 _RESAMPLES = 200
 _MIN_SCENES = 5

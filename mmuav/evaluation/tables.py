@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import TypeVar
+from typing import Self
 
 import numpy as np
 
-from mmuav.datasets.records import Record
-from mmuav.geometry.detections import Detections
+from mmuav.data.records import Record
+from mmuav.structures.detections import Detections
 
 _PAIRS_AT_ONCE = 2_000_000
-_Self = TypeVar("_Self", bound="Table")
 
 
 @dataclass
@@ -24,7 +23,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.images)
 
-    def __getitem__(self: _Self, rows: np.ndarray) -> _Self:
+    def __getitem__(self, rows: np.ndarray) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 

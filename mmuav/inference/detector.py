@@ -7,12 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmuav.datasets.images import read_image
 from mmuav.errors import UserError
-from mmuav.geometry.detections import Detections, iou_thr_for_views, merge
-from mmuav.geometry.framing import Framing, to_source
 from mmuav.inference.backends import open_backend
 from mmuav.inference.tiling import detect_in_tiles
+from mmuav.io.images import read_image
+from mmuav.structures.detections import Detections, iou_thr_for_views, merge
+from mmuav.structures.framing import Framing, to_source
 from mmuav.zoo import ASSETS
 
 BUNDLED_MODEL = ASSETS / "kestrel_n_sky.onnx"
@@ -33,35 +33,36 @@ class Detector:
 
     `model` is a checkpoint, a work directory or an export; by default the bundled one. `size` replaces the model's
     working size, and 0 keeps each frame's own. `tile` cuts frames, at their own size unless `size` is given, into
-    tiles of that side. `iou_thr` and `max_detections` default to the model's.
+    tiles of that side. `score_thr`, `iou_thr` and `max_detections` default to the model's.
     """
 
     def __init__(
         self,
         model: str | Path | None = None,
-        score_thr: float = 0.25,
+        score_thr: float | None = None,
         iou_thr: float | None = None,
         max_detections: int | None = None,
         size: int | None = None,
         tile: int | None = None,
         backend: str = "auto",
     ) -> None:
-        if not (0 <= score_thr <= 1 and 0 <= (iou_thr or 0) <= 1):
+        if not (0 <= (score_thr or 0) <= 1 and 0 <= (iou_thr or 0) <= 1):
             raise UserError("The score and IoU thresholds must be from 0 to 1")
         if tile is not None and tile < 64:
             raise UserError(f"A tile must be at least 64 pixels wide, not {tile}")
         self.backend = open_backend(Path(model or BUNDLED_MODEL), backend)
-        card = self.backend.card
-        self.classes, self.score_thr, self.tile = card.classes, score_thr, tile
-        self.iou_thr = card.iou_thr if iou_thr is None else iou_thr
-        self.max_detections = max_detections or card.max_detections
-        self.framing = Framing(card.size, card.max_zoom) if size is None and not tile else Framing(size or None)
+        spec = self.backend.spec
+        self.classes, self.tile = spec.classes, tile
+        self.score_thr = spec.score_thr if score_thr is None else score_thr
+        self.iou_thr = spec.iou_thr if iou_thr is None else iou_thr
+        self.max_detections = max_detections or spec.max_detections
+        self.framing = Framing(spec.size, spec.max_zoom) if size is None and not tile else Framing(size or None)
         self._running = threading.Lock()  # a back end has one set of buffers
 
     def _candidates(self, image: np.ndarray) -> Detections:
         with self._running:
             boxes, scores, labels = self.backend(self.framing.pad(image), self.score_thr)
-        return Detections(boxes, scores, labels, len(scores) >= self.backend.card.max_candidates)
+        return Detections(boxes, scores, labels, len(scores) >= self.backend.spec.max_candidates)
 
     def __call__(self, image: np.ndarray | str | Path) -> Detections:
         image = read_image(str(image)) if isinstance(image, str | Path) else _as_bgr(np.asarray(image))

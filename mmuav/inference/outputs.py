@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from mmuav.datasets.formats.writing import coco_results, yolo_rows
-from mmuav.drawing import draw, jpeg
+from mmuav.data.formats.writing import coco_results, yolo_rows
 from mmuav.errors import UserError
-from mmuav.files import UniqueNames
-from mmuav.geometry.detections import Detections
 from mmuav.inference.sources import Frame, Source
 from mmuav.inference.tracking import Track
+from mmuav.io.drawing import draw, jpeg
+from mmuav.io.files import UniqueNames
+from mmuav.structures.detections import Detections
 
 DRAWN, CROPS, YOLO = "drawn", "tracks", "yolo"
 
@@ -103,7 +103,7 @@ class Outputs(contextlib.ExitStack):
         if source.kind == "image":
             self._path(DRAWN, f"{stem}.jpg").write_bytes(jpeg(image))
             return
-        from mmuav.inference.video_writer import VideoWriter
+        from mmuav.io.video_writer import VideoWriter
 
         if source in self._videos and self._videos[source][0].shape != image.shape:
             self.end(source)

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mmuav.errors import UserError
-from mmuav.geometry.detections import merge
 from mmuav.inference.detector import Detector
 from mmuav.inference.feed import Feed
 from mmuav.inference.outputs import Outputs
 from mmuav.inference.sources import Frame, Source
 from mmuav.inference.tracking import Tracker
+from mmuav.structures.detections import merge
 
 _BEHIND = 4  # writes that may be waiting
 WEAK = 0.4  # of the threshold: the least score that continues a track

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mmuav.datasets.formats.tree import Tree
-from mmuav.datasets.images import IMAGE_SUFFIXES, read_image
-from mmuav.datasets.videos import VIDEO_SUFFIXES, upright_pixels, video_errors
+from mmuav.data.formats.tree import Tree
 from mmuav.errors import UserError
+from mmuav.io.images import IMAGE_SUFFIXES, read_image
+from mmuav.io.videos import VIDEO_SUFFIXES, upright_pixels, video_errors
 
 _LIVE = re.compile(r"(rtsps?|rtmps?|srt|udp|https?)://|/dev/video\d+$", re.IGNORECASE)
 _TIMEOUT = 5.0

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mmuav.geometry.detections import Detections
-from mmuav.geometry.framing import Framing, to_source
+from mmuav.structures.detections import Detections
+from mmuav.structures.framing import Framing, to_source
 
 _OVERLAP = 0.2  # of a tile's side
 _EDGE = 2  # pixels from a tile's edge within which a box counts as cut

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mmuav.drawing import magnify
-from mmuav.geometry.detections import Detections
+from mmuav.io.drawing import magnify
+from mmuav.structures.detections import Detections
 
 _CROP = 128
 _FIRST_STEP = 0.06  # of the frame's long side: how far an object of unknown speed may move in 1/30 s

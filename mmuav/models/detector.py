@@ -10,9 +10,9 @@ import torch.nn.functional as F
 from mmengine.model import BaseModel
 from torch import Tensor, nn
 
-from mmuav.geometry.framing import PAD_VALUE
 from mmuav.models.samples import above, instances_from
 from mmuav.registry import MODELS
+from mmuav.structures.framing import PAD_VALUE
 
 Maps = Sequence[Tensor]
 

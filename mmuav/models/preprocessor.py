@@ -3,8 +3,8 @@ import torch.nn.functional as F
 from mmengine.model import BaseDataPreprocessor
 from torch import Tensor
 
-from mmuav.geometry.framing import PAD_VALUE, round_up
 from mmuav.registry import MODELS
+from mmuav.structures.framing import PAD_VALUE, round_up
 
 
 def normalise(frames: Tensor) -> Tensor:

@@ -9,9 +9,9 @@ import torch
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from mmuav.datasets.records import IGNORED
-from mmuav.geometry.detections import Detections, merge
-from mmuav.geometry.framing import to_source
+from mmuav.data.records import IGNORED
+from mmuav.structures.detections import Detections, merge
+from mmuav.structures.framing import to_source
 
 __all__ = ["IGNORED", "TestSettings", "above", "final_test_cfg", "instances_from", "targets_from"]
 

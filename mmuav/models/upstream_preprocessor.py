@@ -9,10 +9,10 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from mmuav.compat.ssd_head import let_ssd_predict
-from mmuav.geometry.framing import PAD_VALUE
 from mmuav.models.preprocessor import FramePreprocessor
 from mmuav.models.samples import IGNORED
 from mmuav.registry import MODELS
+from mmuav.structures.framing import PAD_VALUE
 
 
 def _cells(box: Tensor) -> tuple[slice, slice]:

@@ -4,16 +4,17 @@ import numpy as np
 import pytest
 from helpers import make_dataset, put, sky, write
 
+from mmuav.data.crop_plan import plan_crops
+from mmuav.data.pixels import read_record
+from mmuav.data.reading import read_corpus
+from mmuav.data.records import Record
 from mmuav.datasets.base import Ticket
-from mmuav.datasets.crop_plan import plan_crops
+from mmuav.datasets.cache import FrameCache
 from mmuav.datasets.crops import CropDataset
 from mmuav.datasets.mosaics import MosaicDataset
-from mmuav.datasets.pixels import FrameCache, read_record
-from mmuav.datasets.reading import read_corpus
-from mmuav.datasets.records import Record
 from mmuav.datasets.transforms.colour import invert_contrast
 from mmuav.datasets.transforms.paste import cut_out, paste
-from mmuav.geometry.framing import Framing
+from mmuav.structures.framing import Framing
 
 
 def samples(dataset, count=150, **ticket):

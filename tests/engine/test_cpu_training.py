@@ -6,7 +6,7 @@ from helpers import unsettle
 
 from mmuav.engine.arena import Arena
 from mmuav.engine.cpu_training import speed_up
-from mmuav.engine.muon import Muon
+from mmuav.engine.optim.muon import Muon
 from mmuav.models.layers import CSA, Conv
 
 

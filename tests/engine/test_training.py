@@ -9,10 +9,10 @@ import torch
 from helpers import CLASSES, TINY, make_dataset, mmuav, refusal, start, tool, write
 
 from mmuav import Detector
-from mmuav.checkpoints import read_checkpoint
+from mmuav.apis.training import train
+from mmuav.checkpoints.format import read_checkpoint
 from mmuav.engine.config import load_config, parse_options
 from mmuav.engine.hooks import ProgressHook
-from mmuav.engine.training import train
 from mmuav.engine.work_dir import claim
 from mmuav.errors import UserError
 from mmuav.interrupts import Interrupted

@@ -7,11 +7,11 @@ from helpers import make_dataset, mmuav, refusal, sky, write
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from mmuav.datasets.records import Record
+from mmuav.data.records import Record
 from mmuav.evaluation.scoring import Scores, Settings
 from mmuav.evaluation.tables import Found
-from mmuav.geometry.detections import Detections
-from mmuav.geometry.overlap import to_xywh
+from mmuav.structures.boxes import to_xywh
+from mmuav.structures.detections import Detections
 
 NAMES = ["drone", "bird", "plane"]
 

@@ -11,9 +11,9 @@ from helpers import lines, mmuav, put, refusal, sky, start, write, write_video
 
 from mmuav import Detector
 from mmuav.errors import UserError
-from mmuav.geometry.detections import Detections, merge
-from mmuav.geometry.overlap import iou
 from mmuav.inference.tiling import detect_in_tiles
+from mmuav.structures.boxes import iou
+from mmuav.structures.detections import Detections, merge
 from mmuav.zoo import ASSETS
 
 BOX = [100, 60, 120, 76]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from mmuav.geometry.detections import Detections
 from mmuav.inference.tracking import Tracker
+from mmuav.structures.detections import Detections
 
 FRAME = np.zeros((540, 960, 3), np.uint8)
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 from helpers import mmuav, refusal, unsettle, zoo_model
 
-from mmuav.checkpoints import restore_model
-from mmuav.engine.transfer import transfer
+from mmuav.checkpoints.format import restore_model
+from mmuav.checkpoints.transfer import transfer
 from mmuav.models.assigners import TaskAlignedAssigner
 from mmuav.models.detector import fold
 

@@ -6,9 +6,9 @@ import torch
 from helpers import mmuav, put, refusal, sky, zoo_model
 
 from mmuav import Detector
-from mmuav.datasets.records import IGNORED
-from mmuav.geometry.detections import Detections, iou_thr_for_views, merge
+from mmuav.data.records import IGNORED
 from mmuav.models.upstream_preprocessor import UpstreamPreprocessor
+from mmuav.structures.detections import Detections, iou_thr_for_views, merge
 
 SMALL = ["framing.size=96", "train_dataloader.batch_size=4", "train_cfg.val_interval=9"]
 

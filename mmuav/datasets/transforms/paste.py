@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mmuav.geometry.framing import resize
+from mmuav.structures.framing import resize
 
 _MARGIN = 3
 _PLAIN = 0.07  # the background's roughness, as a share of the object's contrast

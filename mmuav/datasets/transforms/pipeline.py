@@ -5,10 +5,10 @@ import torch
 from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 
-from mmuav.datasets.images import read_image
-from mmuav.datasets.pixels import read_for_scoring
-from mmuav.geometry.framing import Framing
+from mmuav.data.pixels import read_for_scoring
+from mmuav.io.images import read_image
 from mmuav.registry import TRANSFORMS
+from mmuav.structures.framing import Framing
 
 
 @TRANSFORMS.register_module()

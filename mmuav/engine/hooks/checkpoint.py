@@ -4,7 +4,7 @@ from typing import Any
 from mmengine import dist
 from mmengine.hooks import Hook
 
-from mmuav.checkpoints import BEST, LAST
+from mmuav.checkpoints.format import BEST, LAST
 from mmuav.registry import HOOKS
 
 

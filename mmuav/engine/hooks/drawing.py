@@ -5,8 +5,8 @@ import cv2
 from mmengine import dist
 from mmengine.hooks import Hook
 
-from mmuav.datasets.pixels import read_for_scoring
-from mmuav.drawing import draw, jpeg
+from mmuav.data.pixels import read_for_scoring
+from mmuav.io.drawing import draw, jpeg
 from mmuav.registry import HOOKS
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from mmuav.errors import UserError
-from mmuav.inference.card import OPENVINO_FILE, ModelCard
+from mmuav.structures.graph import OPENVINO_FILE
+from mmuav.structures.spec import ModelSpec
 
 if TYPE_CHECKING:
     from numpy import ndarray
@@ -16,7 +17,7 @@ BACKENDS = ["auto", "torch", "onnxruntime", *_OPENVINO]
 
 class Backend(Protocol):
     name: str
-    card: ModelCard
+    spec: ModelSpec
 
     def __call__(self, frame: ndarray, score_thr: float) -> tuple[ndarray, ...]:
         """Boxes [N, 4] in the frame's pixels, scores [N] and labels [N], not yet merged."""

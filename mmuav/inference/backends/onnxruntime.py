@@ -4,7 +4,8 @@ import numpy as np
 import onnxruntime
 
 from mmuav.errors import UserError
-from mmuav.inference.card import FRAMES, METADATA_KEY, THRESHOLD, ModelCard
+from mmuav.structures.graph import FRAMES, METADATA_KEY, THRESHOLD
+from mmuav.structures.spec import ModelSpec
 
 _PROVIDERS = ("TensorrtExecutionProvider", "CUDAExecutionProvider", "CPUExecutionProvider")
 
@@ -21,7 +22,7 @@ class Runtime:
             self.session = onnxruntime.InferenceSession(str(path), options, providers)
         except Exception as error:  # its errors share no base class
             raise UserError(f"{path}: not an ONNX model, or damaged") from error
-        self.card = ModelCard.from_json(self.session.get_modelmeta().custom_metadata_map.get(METADATA_KEY), path)
+        self.spec = ModelSpec.from_json(self.session.get_modelmeta().custom_metadata_map.get(METADATA_KEY), path)
 
     def __call__(self, frame: np.ndarray, score_thr: float) -> tuple[np.ndarray, ...]:
         return tuple(self.session.run(None, {FRAMES: frame[None], THRESHOLD: np.array([score_thr], np.float32)}))

@@ -10,7 +10,8 @@ from mmuav.compat.openvino_core import lasting_core
 from mmuav.compat.openvino_sums import keep_sums_apart
 from mmuav.compat.telemetry import import_without_telemetry
 from mmuav.errors import UserError
-from mmuav.inference.card import FRAMES, METADATA_KEY, OUTPUTS, THRESHOLD, ModelCard
+from mmuav.structures.graph import FRAMES, METADATA_KEY, OUTPUTS, THRESHOLD
+from mmuav.structures.spec import ModelSpec
 
 openvino = import_without_telemetry("openvino")
 _OPTIONS = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
@@ -18,7 +19,7 @@ _REPEATS = 16
 
 
 def read_onnx(path: Path, simplified: bool = False) -> Any:
-    """An export as an OpenVINO model, with its card, and with the threshold still an input.
+    """An export as an OpenVINO model, with its spec, and with the threshold still an input.
 
     Simplifying takes a moment, and makes biases constants. Only then do they join their convolutions in INT8.
     """
@@ -29,12 +30,12 @@ def read_onnx(path: Path, simplified: bool = False) -> Any:
         proto = onnx.load(path, load_external_data=False)
     except DecodeError as error:
         raise UserError(f"{path}: not an ONNX model, or damaged") from error
-    card = ModelCard.from_json({entry.key: entry.value for entry in proto.metadata_props}.get(METADATA_KEY), path)
+    spec = ModelSpec.from_json({entry.key: entry.value for entry in proto.metadata_props}.get(METADATA_KEY), path)
     for default in [tensor for tensor in proto.graph.initializer if tensor.name == THRESHOLD]:
         proto.graph.initializer.remove(default)
     stored = proto.SerializeToString()
     model = openvino.convert_model(io.BytesIO(stored)) if simplified else lasting_core().read_model(stored)
-    model.set_rt_info(card.to_json(), METADATA_KEY)
+    model.set_rt_info(spec.to_json(), METADATA_KEY)
     return model
 
 
@@ -51,7 +52,7 @@ class Runtime:
         except RuntimeError as error:
             raise UserError(f"{path}: not an OpenVINO model, or damaged") from error
         described = self._model.has_rt_info(METADATA_KEY)
-        self.card = ModelCard.from_json(self._model.get_rt_info(METADATA_KEY).astype(str) if described else None, path)
+        self.spec = ModelSpec.from_json(self._model.get_rt_info(METADATA_KEY).astype(str) if described else None, path)
         keep_sums_apart(self._model)
         self._seen = Counter[tuple]()
         self._request = functools.lru_cache(4)(self._compile)

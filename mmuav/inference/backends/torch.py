@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from mmuav.checkpoints import restore_model
-from mmuav.deploy.deployed import Deployed, card_of
-from mmuav.deploy.upstream import Upstream
+from mmuav.checkpoints.format import restore_model
 from mmuav.engine.machine import keep_freed_memory
+from mmuav.models.deployed import Deployed, spec_of
 from mmuav.models.detector import UAVDetector
+from mmuav.models.upstream import Upstream
 
 
 class Runtime:
@@ -20,7 +20,7 @@ class Runtime:
     def __init__(self, path: Path, device: str | None = None) -> None:
         keep_freed_memory(256)
         model, meta = restore_model(path)
-        self.card = card_of(model, meta)
+        self.spec = spec_of(model, meta)
         self.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
         self.model: Any = Deployed(model) if isinstance(model, UAVDetector) else Upstream(model)
         self._graphed = self.device == "cuda" and isinstance(self.model, Deployed)

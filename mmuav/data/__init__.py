@@ -1,0 +1,1 @@
+"""Dataset files to records: formats, classes, splits and their audit. No torch."""

@@ -1,0 +1,144 @@
+"""From paths to one corpus: recognise each layout, then settle classes, ids and splits."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from mmuav.data.classes import class_key, rename_classes
+from mmuav.data.formats import READERS, coco
+from mmuav.data.formats.tree import Tree, split_named
+from mmuav.data.holdout import hold_out
+from mmuav.data.records import IGNORED, Corpus, Problem, Record
+from mmuav.errors import UserError
+from mmuav.zoo import ASSETS
+
+SPLITS = ("train", "val", "test")
+SAMPLE = "sample"
+
+
+def locate_data(path: str | Path) -> Path:
+    """The absolute path, where `sample` is the bundled dataset unless such a folder is at hand."""
+    if str(path) == SAMPLE and not os.path.exists(path):
+        return ASSETS / SAMPLE
+    if not os.path.exists(path):
+        raise UserError(f"{path}: no such dataset folder or file")
+    return Path(os.path.abspath(path))
+
+
+def _recognise(path: Path, frame_stride: int) -> Corpus:
+    readers = READERS
+    if path.is_dir():
+        tree = Tree(path)
+    elif path.suffix.lower() == ".json":
+        readers = (coco,)  # type: ignore[assignment]
+        tree = Tree(path.parent.parent if path.parent.name.lower() == "annotations" else path.parent, path)
+    else:
+        tree = Tree(path.parent, path)
+    corpus = next(filter(None, (reader.read(tree, frame_stride) for reader in readers)), None)
+    if corpus is None:
+        raise UserError(f"{path}: no dataset recognised. Looked for:" + "".join(f"\n  {r.LOOKS_FOR}" for r in readers))
+    if not any(corpus.splits.values()):
+        cause = f" {len(corpus.problems)} problems, the first: {corpus.problems[0]}" if corpus.problems else ""
+        raise UserError(f"{path}: read as {corpus.format}, but it has no usable image.{cause}")
+    if list(corpus.splits) == ["train"] and path.is_dir() and (named := _own_split(path)):
+        corpus.splits, corpus.category_ids = (
+            {named: corpus.splits["train"]},
+            {named: corpus.category_ids.get("train", {})},
+        )
+    for split, records in corpus.splits.items():
+        if not corpus.category_ids.get(split):
+            corpus.category_ids[split] = {label + 1: label for label in range(len(corpus.classes))}
+        for place, record in enumerate(records, 1):
+            record.id = place if record.id is None else record.id
+    return corpus
+
+
+def _own_split(folder: Path) -> str | None:
+    """The split that a folder passed by itself is, such as `valid` or `VisDrone2019-DET-val`."""
+    last_word = folder.name.lower().removesuffix("-dev").rpartition("-")[2]
+    return split_named(last_word) if last_word.isalpha() else None
+
+
+def _relabel(corpus: Corpus, labels: list[int | None], place: str) -> None:
+    if labels == list(range(len(labels))):
+        return
+    gone = -2
+    table, dropped = np.array([*(gone if label is None else label for label in labels), IGNORED]), Counter[int]()
+    for record in (record for records in corpus.splits.values() for record in records):
+        new = table[record.labels]
+        dropped.update(record.labels[new == gone].tolist())
+        record.unclipped = record.scored_boxes[new != gone]
+        record.boxes, record.labels, record.crowd = (x[new != gone] for x in (record.boxes, new, record.crowd))
+    for label, count in dropped.items():
+        corpus.problems.append(Problem("dropped class", place, f"{count} boxes of {corpus.classes[label]!r} dropped"))
+    corpus.category_ids = {
+        split: {key: int(table[label]) for key, label in ids.items()} for split, ids in corpus.category_ids.items()
+    }
+
+
+def _ensure_validation(corpus: Corpus, place: str, seed: int) -> None:
+    train, val = corpus.splits.get("train", []), corpus.splits.get("val", [])
+    if val and {record.name for record in val} <= {record.name for record in train}:
+        corpus.problems.append(Problem("no validation split", place, "val is a part of train; set aside"))
+        del corpus.splits["val"]
+    if train and not corpus.splits.get("val"):
+        train, val = hold_out(train, seed)
+        detail = f"{len(val)} images held out by video or scene" if val else "too few videos or scenes to hold one out"
+        corpus.problems.append(Problem("no validation split", place, detail))
+        corpus.splits.update(train=train, val=val)
+        corpus.category_ids["val"] = corpus.category_ids["train"]
+
+
+def read_corpus(
+    paths: str | Path | Sequence[str | Path],
+    class_map: Mapping[str, str] | None = None,
+    frame_stride: int = 1,
+    split_seed: int = 0,
+) -> Corpus:
+    """Read one dataset, or several as one. `class_map` renames and merges classes; a name mapped to "" is dropped."""
+    if frame_stride < 1:
+        raise UserError(f"The frame stride must be 1 or more, not {frame_stride}")
+    if split_seed < 0:
+        raise UserError(f"The split seed must be 0 or more, not {split_seed}")
+    places = [locate_data(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    parts = [_recognise(place, frame_stride) for place in places]
+    names = [name for part in parts for name in part.classes]
+    if unknown := [old for old in class_map or {} if class_key(old) not in map(class_key, names)]:
+        raise UserError(f"--class-map names {unknown}, but the data's classes are {names}")
+    classes, labels = rename_classes(names, class_map or {})
+    splits: dict[str, list[Record]] = {split: [] for split in SPLITS}
+    for place, part in zip(places, parts):
+        _ensure_validation(part, str(place), split_seed)  # before renaming, so that a class map never moves an image
+        _relabel(part, labels[: len(part.classes)], str(place))
+        labels = labels[len(part.classes) :]
+        for split, records in part.splits.items():
+            for record in records if len(parts) > 1 else ():
+                record.scene = record.scene and f"{place}:{record.scene}"
+            splits[split] += records
+    category_ids = parts[0].category_ids
+    if len(parts) > 1:
+        category_ids = {split: {label + 1: label for label in range(len(classes))} for split in splits}
+        for records in splits.values():
+            for number, record in enumerate(records, 1):
+                record.id = number
+    formats = "+".join(dict.fromkeys(part.format for part in parts))
+    problems = [problem for part in parts for problem in part.problems]
+    return Corpus(
+        formats, classes, {split: records for split, records in splits.items() if records}, problems, category_ids
+    )
+
+
+def records_of(corpus: Corpus, split: str) -> list[Record]:
+    records = corpus.splits.get(split_named(split) or split)
+    if not records:
+        raise UserError(f"The data has no {split} split. It has: {', '.join(corpus.splits)}")
+    return records
+
+
+def summarise_problems(problems: Sequence[Problem]) -> list[str]:
+    """A line for each kind: how many, and the first."""
+    first = {problem.kind: problem for problem in reversed(problems)}
+    return [f"{count} x {kind}, such as {first[kind]}" for kind, count in Counter(p.kind for p in problems).items()]

@@ -1,0 +1,1 @@
+"""Optimisers, their wrapper and their parameter groups."""
