@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from mmuav.data.classes import class_key, rename_classes
 from mmuav.data.formats import READERS, coco
 from mmuav.data.formats.tree import Tree, split_named
-from mmuav.data.holdout import hold_out
+from mmuav.data.holdout import file_keys, hold_out, hold_out_again
 from mmuav.data.records import IGNORED, Corpus, Problem, Record
 from mmuav.errors import UserError
 from mmuav.zoo import ASSETS
@@ -28,7 +28,7 @@ def locate_data(path: str | Path) -> Path:
     return Path(os.path.abspath(path))
 
 
-def _recognise(path: Path, frame_stride: int) -> Corpus:
+def _recognise(path: Path, frame_stride: int | None) -> Corpus:
     readers = READERS
     if path.is_dir():
         tree = Tree(path)
@@ -79,14 +79,18 @@ def _relabel(corpus: Corpus, labels: list[int | None], place: str) -> None:
     }
 
 
-def _ensure_validation(corpus: Corpus, place: str, seed: int) -> None:
+def _ensure_validation(corpus: Corpus, place: str, seed: int, held_out: Collection[str]) -> None:
     train, val = corpus.splits.get("train", []), corpus.splits.get("val", [])
     if val and {record.name for record in val} <= {record.name for record in train}:
         corpus.problems.append(Problem("no validation split", place, "val is a part of train; set aside"))
         del corpus.splits["val"]
     if train and not corpus.splits.get("val"):
-        train, val = hold_out(train, seed)
-        detail = f"{len(val)} images held out by video or scene" if val else "too few videos or scenes to hold one out"
+        keys = file_keys(train)
+        known = {path for path, key in keys.items() if key in held_out}
+        train, val = hold_out_again(train, known) if known else hold_out(train, seed)
+        corpus.held_out = sorted({keys[record.path] for record in val})
+        how = "as in training" if known else "by video or scene"
+        detail = f"{len(val)} images held out {how}" if val else "too few videos or scenes to hold one out"
         corpus.problems.append(Problem("no validation split", place, detail))
         corpus.splits.update(train=train, val=val)
         corpus.category_ids["val"] = corpus.category_ids["train"]
@@ -95,11 +99,16 @@ def _ensure_validation(corpus: Corpus, place: str, seed: int) -> None:
 def read_corpus(
     paths: str | Path | Sequence[str | Path],
     class_map: Mapping[str, str] | None = None,
-    frame_stride: int = 1,
+    frame_stride: int | None = 1,
     split_seed: int = 0,
+    held_out: Collection[str] = (),
 ) -> Corpus:
-    """Read one dataset, or several as one. `class_map` renames and merges classes; a name mapped to "" is dropped."""
-    if frame_stride < 1:
+    """Read one dataset, or several as one. `class_map` renames and merges classes; a name mapped to "" is dropped.
+
+    A `frame_stride` of None suits the data. `held_out` is an earlier corpus's: data with no val split that has some of
+    those files gets them as its val again, and for other data the seed decides.
+    """
+    if frame_stride is not None and frame_stride < 1:
         raise UserError(f"The frame stride must be 1 or more, not {frame_stride}")
     if split_seed < 0:
         raise UserError(f"The split seed must be 0 or more, not {split_seed}")
@@ -111,7 +120,8 @@ def read_corpus(
     classes, labels = rename_classes(names, class_map or {})
     splits: dict[str, list[Record]] = {split: [] for split in SPLITS}
     for place, part in zip(places, parts):
-        _ensure_validation(part, str(place), split_seed)  # before renaming, so that a class map never moves an image
+        # Before renaming, so that a class map never moves an image.
+        _ensure_validation(part, str(place), split_seed, frozenset(held_out))
         _relabel(part, labels[: len(part.classes)], str(place))
         labels = labels[len(part.classes) :]
         for split, records in part.splits.items():
@@ -127,7 +137,13 @@ def read_corpus(
     formats = "+".join(dict.fromkeys(part.format for part in parts))
     problems = [problem for part in parts for problem in part.problems]
     return Corpus(
-        formats, classes, {split: records for split, records in splits.items() if records}, problems, category_ids
+        formats,
+        classes,
+        {split: records for split, records in splits.items() if records},
+        problems,
+        category_ids,
+        held_out=[key for part in parts for key in part.held_out],
+        frame_stride=max((part.frame_stride for part in parts), default=1),
     )
 
 

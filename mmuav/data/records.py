@@ -53,13 +53,19 @@ class Problem(NamedTuple):
 
 @dataclass
 class Corpus:
-    """A whole dataset. `category_ids` gives, for each split, the label that each of its own ids stands for."""
+    """A whole dataset. `category_ids` gives, for each split, the label that each of its own ids stands for.
+
+    `held_out` has an opaque key for each file that was held out of data with no val split. `frame_stride` is the one
+    that thinned its video: the widest, where several datasets each chose their own.
+    """
 
     format: str
     classes: list[str]
     splits: dict[str, list[Record]]
     problems: list[Problem] = field(default_factory=list)
     category_ids: dict[str, dict[int, int]] = field(default_factory=dict)
+    held_out: list[str] = field(default_factory=list)
+    frame_stride: int = 1
 
 
 def spread(records: list[Record], count: int) -> list[Record]:

@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 
-from mmuav.data.formats.builder import Builder, Label
+from mmuav.data.formats.builder import Builder, Clip, Label
 from mmuav.data.formats.text import numbers, read_json
 from mmuav.data.formats.tree import Tree, stem
 from mmuav.data.records import Corpus
@@ -34,20 +34,21 @@ def _parse(path: str, builder: Builder) -> tuple[dict[int, list[Label]], int]:
     return frames, len(lists[0])
 
 
-def read(tree: Tree, frame_stride: int) -> Corpus | None:
+def read(tree: Tree, frame_stride: int | None) -> Corpus | None:
     paths = [path for path in tree.files((".json",)) if stem(path).lower() in _LABEL_FILES]
     if not paths:
         return None
-    builder = Builder("anti_uav", frame_stride, ["drone"])
+    builder = Builder("anti_uav", ["drone"])
     videos = {os.path.splitext(path)[0].lower(): path for path in tree.files(VIDEO_SUFFIXES)}
     images = defaultdict(list)
     for image in tree.files(IMAGE_SUFFIXES):
         images[os.path.dirname(image).lower()].append(image)
+    clips = []
     for path in paths:
         (frames, count), split, sequence = _parse(path, builder), tree.split_of(path), os.path.dirname(path)
         camera = os.path.splitext(path)[0].lower().removesuffix("_label")
         if camera in videos:
-            builder.add_video(split, videos[camera], path, frames, scene=sequence)
+            clips.append(Clip(split, videos[camera], path, frames, sequence))
             continue
         files = sorted(
             images[camera] or images[sequence.lower()], key=lambda file: [*map(int, re.findall(r"\d+", stem(file)))]
@@ -55,6 +56,6 @@ def read(tree: Tree, frame_stride: int) -> Corpus | None:
         if len(files) != count:
             builder.report("missing frame", path, f"labels {count} frames but {len(files)} are there; left out")
             continue
-        for number in builder.strided(frames):
-            builder.add_image(split, files[number], path, frames[number], scene=sequence)
+        clips.append(Clip(split, dict(enumerate(files)), path, frames, sequence))
+    builder.add_clips(clips, frame_stride)
     return builder.corpus

@@ -1,11 +1,12 @@
 """Collects what a reader finds into records, and counts whatever had to be dropped or changed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mmuav.data.classes import class_key
+from mmuav.data.formats.thinning import thin
 from mmuav.data.records import Corpus, Problem, Record
 from mmuav.errors import UserError
 from mmuav.io.images import Header, probe_image
@@ -31,10 +32,19 @@ class Label(NamedTuple):
         return cls(line, label, left, top, left + width, top + height, crowd)
 
 
+class Clip(NamedTuple):
+    """Labelled frames, numbered from 0. `source` is their video, or each frame's image."""
+
+    split: str
+    source: str | dict[int, str]
+    label_file: str
+    frames: dict[int, list[Label]]
+    scene: str
+
+
 class Builder:
-    def __init__(self, format: str, frame_stride: int = 1, classes: Iterable[str] = ()) -> None:
+    def __init__(self, format: str, classes: Iterable[str] = ()) -> None:
         self.corpus = Corpus(format, list(classes), {})
-        self.frame_stride = frame_stride
         self._labels = {class_key(name): label for label, name in enumerate(self.corpus.classes)}
 
     def report(self, kind: str, place: str, detail: str) -> None:
@@ -83,10 +93,20 @@ class Builder:
                 self.report("wrong size", label_file, f"{image} is {sizes}; boxes taken as its real pixels")
         self.add(split, image, header, label_file, labels, **identity)
 
-    def add_video(
-        self, split: str, video: str, label_file: str, frames: dict[int, list[Label]], scene: str = ""
-    ) -> None:
-        """Add the labelled frames, numbered from 0, that the frame stride keeps."""
+    def add_clips(self, clips: Sequence[Clip], frame_stride: int | None) -> None:
+        """Add the labelled frames that the stride keeps. It is chosen over all clips, so they come together."""
+        kept, self.corpus.frame_stride = thin([(clip.split, clip.frames) for clip in clips], frame_stride)
+        for clip, numbers in zip(clips, kept):
+            if isinstance(clip.source, str):
+                self._add_video(clip, clip.source, numbers)
+                continue
+            for number in numbers:
+                image = clip.source.get(number)
+                place = clip.label_file if image else f"{clip.label_file}:frame {number + 1}"
+                self.add_image(clip.split, image, place, clip.frames[number], scene=clip.scene)
+
+    def _add_video(self, clip: Clip, video: str, numbers: list[int]) -> None:
+        frames = clip.frames
         try:
             opened = Video(video)
             height, width = opened.read(0).shape[:2]
@@ -97,15 +117,11 @@ class Builder:
         if beyond := [number for number in frames if number >= opened.count]:
             boxes = sum(len(frames[number]) for number in beyond)
             detail = f"{len(beyond)} frames with {boxes} boxes lie past the video's {opened.count} frames; left out"
-            self.report("missing frame", label_file, detail)
-        for number in self.strided(frames):
+            self.report("missing frame", clip.label_file, detail)
+        size = Header(width, height)
+        for number in numbers:
             if number < opened.count:
-                self.add(
-                    split, video, Header(width, height), label_file, frames[number], frame=number, scene=scene or video
-                )
-
-    def strided(self, frames: Iterable[int]) -> Iterator[int]:
-        return (number for number in sorted(frames) if number % self.frame_stride == 0)
+                self.add(clip.split, video, size, clip.label_file, frames[number], frame=number, scene=clip.scene)
 
     def add(self, split: str, path: str, size: Header, label_file: str, labels: list[Label], **identity: Any) -> None:
         kept: list[tuple] = []

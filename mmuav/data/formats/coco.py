@@ -21,7 +21,7 @@ def _is_annotation_file(path: str) -> bool:
     return bool(usual) and not name.startswith(_OTHER_TASKS)
 
 
-def read(tree: Tree, frame_stride: int) -> Corpus | None:
+def read(tree: Tree, frame_stride: int | None) -> Corpus | None:
     builder, images, paths = Builder("coco"), tree.by_stem(IMAGE_SUFFIXES), tree.files((".json",))
     sources: dict[str, str] = {}
     usual = [path for path in paths if _is_annotation_file(path)] or [

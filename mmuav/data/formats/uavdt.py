@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 
-from mmuav.data.formats.builder import Builder, Label
+from mmuav.data.formats.builder import Builder, Clip, Label
 from mmuav.data.formats.text import table, whole
 from mmuav.data.formats.tree import Tree, stem
 from mmuav.data.records import IGNORED, Corpus
@@ -17,17 +17,18 @@ _COLUMNS = "frame,target,left,top,width,height,out_of_view,occlusion,category"
 _WHOLE = "_gt_whole"
 
 
-def read(tree: Tree, frame_stride: int) -> Corpus | None:
+def read(tree: Tree, frame_stride: int | None) -> Corpus | None:
     texts = {stem(path).lower(): path for path in tree.files((".txt",))}
     sequences = [name.removesuffix(_WHOLE) for name in texts if name.endswith(_WHOLE)]
     if not sequences:
         return None
-    builder = Builder("uavdt", frame_stride, CLASSES)
+    builder = Builder("uavdt", CLASSES)
     images: dict[str, dict[int, str]] = defaultdict(dict)
     for image in tree.files(IMAGE_SUFFIXES):
         if match := re.fullmatch(r"img(\d+)", stem(image).lower()):
             images[os.path.basename(os.path.dirname(image)).lower()][int(match[1]) - 1] = image
     attributes = {name.partition("_")[0].strip(): path for name, path in texts.items() if name.endswith("_attr")}
+    clips = []
     for sequence in sequences:
         path, frames = texts[sequence + _WHOLE], defaultdict(list)
         for line, (frame, _, *box, _, _, category) in table(path, _COLUMNS):
@@ -42,9 +43,7 @@ def read(tree: Tree, frame_stride: int) -> Corpus | None:
                 frames[whole(frame, "the frame", ignore, line) - 1].append(region)
         # The test sequences are the benchmark's only held-out split, and its papers validate on them.
         split = "train" if tree.split_of(attributes.get(sequence, path)) == "train" else "val"
-        for number in builder.strided({*frames, *images[sequence]}):
-            file = images[sequence].get(number)
-            builder.add_image(
-                split, file, path if file else f"{path}:frame {number + 1}", frames[number], scene=sequence
-            )
+        every_frame = {number: frames[number] for number in {*frames, *images[sequence]}}
+        clips.append(Clip(split, images[sequence], path, every_frame, sequence))
+    builder.add_clips(clips, frame_stride)
     return builder.corpus

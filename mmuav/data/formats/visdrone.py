@@ -15,7 +15,7 @@ _COLUMNS = "left,top,width,height,score,category,truncation,occlusion"
 _OTHERS = 11
 
 
-def read(tree: Tree, frame_stride: int) -> Corpus | None:
+def read(tree: Tree, frame_stride: int | None) -> Corpus | None:
     images = tree.by_stem(IMAGE_SUFFIXES)
     paths = [p for p in tree.files((".txt",)) if os.path.basename(os.path.dirname(p)).lower() == "annotations"]
     if not any(stem(path).casefold() in images for path in paths):

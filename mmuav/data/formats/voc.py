@@ -49,7 +49,7 @@ def _label(builder: Builder, element: Element, path: str, place: str) -> Label:
     return Label(place, builder.label_named(name, path), x1, y1, x2, y2, difficult)
 
 
-def read(tree: Tree, frame_stride: int) -> Corpus | None:
+def read(tree: Tree, frame_stride: int | None) -> Corpus | None:
     builder, images, listed = Builder("voc"), tree.by_stem(IMAGE_SUFFIXES), _listed_splits(tree)
     labelled = set()
     for path in tree.files((".xml",)):

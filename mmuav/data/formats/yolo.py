@@ -29,7 +29,7 @@ def _undescribed(tree: Tree) -> list[str] | None:
     return _CBD_CLASSES if "train_data_complex" in images[0] else []
 
 
-def read(tree: Tree, frame_stride: int) -> Corpus | None:
+def read(tree: Tree, frame_stride: int | None) -> Corpus | None:
     described = description.find_description(tree)
     names = description.class_names(*described) if described else _undescribed(tree)
     if names is None:
