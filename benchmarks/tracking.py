@@ -2,7 +2,6 @@
 
 import argparse
 import itertools
-import threading
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
@@ -10,8 +9,9 @@ import numpy as np
 
 from mmuav import Detector
 from mmuav.data.reading import read_corpus
-from mmuav.inference.pipeline import SAME_OBJECT, WEAK
-from mmuav.inference.sources import Source, frames_of
+from mmuav.inference.decoding import frames_of
+from mmuav.inference.frames import Source
+from mmuav.inference.tracked import SAME_OBJECT, WEAK
 from mmuav.inference.tracking import Tracker
 from mmuav.structures.detections import merge
 
@@ -49,7 +49,7 @@ def main() -> None:
     for path, records in clips:
         tracker, alerts, votes = Tracker(len(detector.classes), args.score_thr), defaultdict(list), defaultdict(Counter)
         first_seen, truths, on_object = None, Counter(), defaultdict(Counter)
-        for frame in frames_of(Source(path, "video"), threading.Event()):
+        for frame in frames_of(Source(path, "video")):
             if (record := records.get(frame.index)) is None:
                 continue
             names = [corpus.classes[label] for label in record.labels]

@@ -15,7 +15,7 @@ def loop(source: Path, target: Path, repeats: int, size: tuple[int, int]) -> int
     """Write `source` at `size`, looped. Gives the number of frames."""
     with av.open(str(source)) as clip, av.open(str(once := target.with_suffix(".once.mp4")), "w") as out:
         stream = out.add_stream("libx264", 30, dict(preset="veryfast"))
-        stream.width, stream.height = size
+        stream.cctx.width, stream.cctx.height = size
         for frame in clip.decode(video=0):
             out.mux(
                 stream.encode(av.VideoFrame.from_ndarray(cv2.resize(frame.to_ndarray(format="bgr24"), size), "bgr24"))

@@ -1,6 +1,8 @@
 """Arguments that commands share, and the way that they all end."""
 
 import argparse
+import contextlib
+import io
 import os
 import signal
 import sys
@@ -10,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from mmuav.errors import UserError
 from mmuav.inference.backends import BACKENDS
+from mmuav.io.urls import scrub
 
 if TYPE_CHECKING:
     from mmuav.data.records import Corpus
@@ -97,7 +100,12 @@ def tell(message: object) -> None:
 
 def execute(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None, run: Callable | None = None) -> None:
     """Parse and run. A user's mistake or a failed write ends with its message, not a traceback."""
-    args = parser.parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    try:
+        with contextlib.redirect_stderr(complaint := io.StringIO()):  # argparse quotes what it refuses
+            args = parser.parse_args(words)
+    finally:
+        sys.stderr.write(scrub(complaint.getvalue(), words))
     warnings.formatwarning = lambda message, *args, **kwargs: f"warning: {message}\n"  # type: ignore[assignment]
     warnings.filterwarnings("ignore", category=FutureWarning)  # upstream's use of torch, which users cannot change
     warnings.filterwarnings("ignore", "torch.meshgrid|In MMCV v1")

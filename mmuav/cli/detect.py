@@ -10,6 +10,8 @@ from mmuav.cli import common
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    # Sources may stand on either side of an option.
+    parser.parse_known_args = parser.parse_known_intermixed_args  # type: ignore[method-assign,assignment]
     parser.add_argument(
         "sources", nargs="+", metavar="SOURCE", help="a file, folder, glob, camera number or stream URL"
     )
@@ -28,9 +30,10 @@ def run(args: argparse.Namespace) -> None:
 
     from mmuav.errors import UserError
     from mmuav.inference.detector import Detector
+    from mmuav.inference.frames import Frame
     from mmuav.inference.outputs import CROPS, DRAWN, Outputs
     from mmuav.inference.pipeline import Pipeline
-    from mmuav.inference.sources import Frame, expand
+    from mmuav.inference.sources import expand
     from mmuav.interrupts import Interrupted, deferred_signals
 
     sources = expand(args.sources, skip=[args.out / DRAWN, args.out / CROPS])

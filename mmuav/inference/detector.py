@@ -1,16 +1,21 @@
 """One interface to a checkpoint or an export."""
 
+import functools
 import threading
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-import cv2
 import numpy as np
 
 from mmuav.errors import UserError
 from mmuav.inference.backends import open_backend
+from mmuav.inference.sources import frames_from
 from mmuav.inference.tiling import detect_in_tiles
-from mmuav.io.images import read_image
+from mmuav.inference.tracked import Tracking
+from mmuav.inference.tracking import Tracker
+from mmuav.io.images import as_pixels
 from mmuav.structures.detections import Detections, iou_thr_for_views, merge
 from mmuav.structures.framing import Framing, to_source
 from mmuav.zoo import ASSETS
@@ -18,14 +23,6 @@ from mmuav.zoo import ASSETS
 BUNDLED_MODEL = ASSETS / "kestrel_n_sky.onnx"
 MAX_WHOLE_PIXELS = 2560 * 1600
 _TILE = 1280
-
-
-def _as_bgr(image: np.ndarray) -> np.ndarray:
-    channels = 1 if image.ndim == 2 else image.shape[2] if image.ndim == 3 else 0
-    if image.dtype not in (np.uint8, np.uint16) or channels not in (1, 3, 4) or not image.size:
-        raise UserError(f"Expected one 8- or 16-bit BGR image [H, W, 3], not {image.dtype} {list(image.shape)}")
-    image = (image >> 8).astype(np.uint8) if image.dtype == np.uint16 else image
-    return image if channels == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)
 
 
 class Detector:
@@ -59,20 +56,40 @@ class Detector:
         self.framing = Framing(spec.size, spec.max_zoom) if size is None and not tile else Framing(size or None)
         self._running = threading.Lock()  # a back end has one set of buffers
 
-    def _candidates(self, image: np.ndarray) -> Detections:
+    def _candidates(self, image: np.ndarray, score_thr: float) -> Detections:
         with self._running:
-            boxes, scores, labels = self.backend(self.framing.pad(image), self.score_thr)
+            boxes, scores, labels = self.backend(self.framing.pad(image), score_thr)
         return Detections(boxes, scores, labels, len(scores) >= self.backend.spec.max_candidates)
 
-    def __call__(self, image: np.ndarray | str | Path) -> Detections:
-        image = read_image(str(image)) if isinstance(image, str | Path) else _as_bgr(np.asarray(image))
+    def __call__(self, image: Any) -> Detections:
+        return self._detect(as_pixels(image), self.score_thr)
+
+    def track(
+        self,
+        source: Any,
+        confirm: float = 3.0,
+        patience: float = 2.0,
+        rate: float = 30.0,
+        ids: Iterator[int] | None = None,
+    ) -> Tracking:
+        """Yields a `Tracked` for each frame of a path, URL or camera number, or of an iterable of images or `Frame`s.
+
+        A track is confirmed when its scores add up to `confirm`, and ends after `patience` seconds unseen. Images
+        have no time, so they count as `rate` a second. `ids` numbers the tracks. Each call has its own state, and
+        may run in its own thread.
+        """
+        blank = Tracker(len(self.classes), self.score_thr, confirm, patience, ids)
+        return Tracking(frames_from(source, rate), self._detect, blank)
+
+    def _detect(self, image: np.ndarray, score_thr: float) -> Detections:
+        candidates = functools.partial(self._candidates, score_thr=score_thr)
         (height, width), scaled = image.shape[:2], self.framing.scale(image)
         tile = self.tile or (_TILE if scaled.shape[0] * scaled.shape[1] > MAX_WHOLE_PIXELS else 0)
         tiled = 0 < tile < max(scaled.shape[:2])
-        found = detect_in_tiles(scaled, tile, self._candidates) if tiled else self._candidates(scaled)
+        found = detect_in_tiles(scaled, tile, candidates) if tiled else candidates(scaled)
         found = merge(found, iou_thr_for_views(self.iou_thr) if tiled else self.iou_thr, self.max_detections)
         found = to_source(found, (scaled.shape[1] / width, scaled.shape[0] / height), width, height)
         # At a scoring threshold the caps only cut off noise.
         if found.truncated and len(found) and found.scores[-1] >= 0.05:
-            warnings.warn("A frame reached the model's cap on detections, so objects may be missing", stacklevel=2)
+            warnings.warn("A frame reached the model's cap on detections, so objects may be missing", stacklevel=3)
         return found

@@ -10,7 +10,8 @@ from typing import IO, Any
 
 from mmuav.data.formats.writing import coco_results, yolo_rows
 from mmuav.errors import UserError
-from mmuav.inference.sources import Frame, Source
+from mmuav.inference.frames import Frame, Source
+from mmuav.inference.tracked import Tracked
 from mmuav.inference.tracking import Track
 from mmuav.io.drawing import draw, jpeg
 from mmuav.io.files import UniqueNames
@@ -28,7 +29,7 @@ class Outputs(contextlib.ExitStack):
         super().__init__()
         self.folder, self.classes, self.formats, self.drawn = folder, classes, formats, drawn
         for source in sources:
-            if os.path.realpath(source.address).startswith(
+            if os.path.realpath(str(source.address)).startswith(
                 tuple(f"{(folder / x).resolve()}{os.sep}" for x in (DRAWN, CROPS))
             ):
                 raise UserError(f"{source.name} is among the files that this run writes. Choose another --out.")
@@ -73,6 +74,16 @@ class Outputs(contextlib.ExitStack):
     def start_tracks(self) -> None:
         self._file("alerts.jsonl")
         self._file("tracks.jsonl")
+
+    def result(self, result: Tracked) -> None:
+        source = result.frame.source
+        self.frame(result.frame, result, [number or None for number in result.track_ids.tolist()])
+        for track in result.confirmed:
+            self.alert(source, track)
+        for track in result.ended:
+            self.track(source, track)
+        if result.frame.last:
+            self.end(source)
 
     def frame(self, frame: Frame, found: Detections, track_ids: Sequence[int | None]) -> None:
         source, (height, width), stem = frame.source, frame.image.shape[:2], self._stems[frame.source]

@@ -72,6 +72,10 @@ class Tracker:
         self.tracks: list[Track] = []
         self._ids, self._shape, self._seconds = ids or itertools.count(1), (), 0.0
 
+    def sibling(self) -> Tracker:
+        """A new tracker with the same settings, whose ids never clash with this one's."""
+        return Tracker(self.classes, self.score_thr, self.confirm, self.patience, self._ids)
+
     def finish(self) -> list[Track]:
         ended, self.tracks = [track for track in self.tracks if track.confirmed], []
         return ended

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -63,3 +63,14 @@ def probe_image(path: str) -> Header:
 def read_image(path: str, flags: int = cv2.IMREAD_COLOR) -> np.ndarray:
     _header(path)  # refuses an oversized image before any memory is spent on it
     return _decode(path, flags)
+
+
+def as_pixels(image: Any) -> np.ndarray:
+    if isinstance(image, str | os.PathLike):
+        return read_image(os.fspath(image))
+    image = np.asarray(image)
+    channels = 1 if image.ndim == 2 else image.shape[2] if image.ndim == 3 else 0
+    if image.dtype not in (np.uint8, np.uint16) or channels not in (1, 3, 4) or not image.size:
+        raise UserError(f"Expected one 8- or 16-bit BGR image [H, W, 3], not {image.dtype} {list(image.shape)}")
+    image = (image >> 8).astype(np.uint8) if image.dtype == np.uint16 else image
+    return image if channels == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)

@@ -16,8 +16,8 @@ class VideoWriter:
         self._container = av.open(str(path.absolute()), "w", "mp4", options=dict(movflags="frag_keyframe+empty_moov"))
         options = dict(preset="ultrafast", crf="23", g=str(max(round(rate), 1)))
         self._stream = self._container.add_stream("libx264", rate.limit_denominator(1001), options)
-        self._stream.height, self._stream.width = (side + side % 2 for side in shape[:2])
-        self._stream.pix_fmt, self._stream.codec_context.time_base = "yuv420p", _TICK
+        self._stream.cctx.height, self._stream.cctx.width = (side + side % 2 for side in shape[:2])
+        self._stream.cctx.pix_fmt, self._stream.cctx.time_base = "yuv420p", _TICK
 
     def write(self, image: np.ndarray, seconds: float) -> None:
         if image.shape[0] % 2 or image.shape[1] % 2:  # 4:2:0 needs even sides

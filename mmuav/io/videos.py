@@ -3,6 +3,7 @@
 import bisect
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,8 +12,13 @@ import numpy as np
 
 from mmuav.errors import UserError
 from mmuav.io.images import MAX_PIXELS
+from mmuav.io.urls import Url
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".avi", ".mov", ".mkv", ".mpg", ".mpeg", ".m4v", ".webm", ".wmv", ".ts", ".mts"})
+
+
+class LoginRefused(UserError):
+    """Trying again is unlikely to help."""
 
 
 @contextmanager
@@ -21,10 +27,56 @@ def video_errors(name: str) -> Iterator[None]:
 
     try:
         yield
+    except (av.HTTPUnauthorizedError, av.HTTPForbiddenError) as error:
+        raise LoginRefused(f"{name}: {error.strerror}") from None
+    except av.ExitError:
+        raise UserError(f"{name}: sent nothing in time") from None
     except av.FFmpegError as error:
         raise UserError(f"{name}: {error.strerror}") from None  # FFmpeg's own message may hold a password
     except IndexError:
         raise UserError(f"{name}: holds no video") from None
+
+
+def open_container(address: str | Url, timeout: float | None = None) -> Any:
+    """A file, device or stream. Use it inside `video_errors`."""
+    import av
+
+    if isinstance(address, Url):
+        return av.open(address.reveal(), options=dict(rtsp_transport="tcp"), timeout=timeout)
+    path = os.path.abspath(address)  # a colon in a name is no protocol
+    return av.open(path, options=dict(protocol_whitelist="file"), timeout=timeout)
+
+
+class Decoder:
+    """Yields a stream's frames with their numbers, and goes on past a damaged packet."""
+
+    def __init__(
+        self, stream: Any, on_packet: Callable[[Any], None] | None = None, stop: threading.Event | None = None
+    ) -> None:
+        self._stream, self._on_packet, self._stop = stream, on_packet, stop
+        self.decoded = self.damaged = 0
+
+    def __iter__(self) -> Iterator[tuple[int, Any]]:
+        import av
+
+        for packet in self._stream.container.demux(self._stream):
+            if self._stop and self._stop.is_set():
+                return
+            if self._on_packet and packet.size:
+                self._on_packet(packet)
+            try:
+                frames = packet.decode()
+            except av.FFmpegError:
+                self.damaged += 1
+                continue
+            for frame in frames:
+                yield self.decoded + self.damaged, frame
+                self.decoded += 1
+
+    def check(self, name: str) -> None:
+        """Once a file has been read, raise what was lost."""
+        if self.damaged:
+            raise UserError(f"{name}: {self.decoded} frames were read, and {self.damaged} could not be decoded")
 
 
 def upright_pixels(frame: Any) -> np.ndarray:

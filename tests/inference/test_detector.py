@@ -99,7 +99,7 @@ def test_a_folder_with_equal_names_and_a_bad_file(exported, tmp_path, capsys):
 
 def frames_in(path):
     with av.open(str(path)) as container:
-        assert container.streams.video[0].codec.name == "h264"
+        assert container.streams.video[0].cctx.codec.name == "h264"
         return sum(1 for _ in container.decode(video=0))
 
 

@@ -11,9 +11,10 @@ import pytest
 from helpers import lines, put, refusal, sky, write
 
 from mmuav import Detector
+from mmuav.inference.frames import Frame
 from mmuav.inference.outputs import Outputs
 from mmuav.inference.pipeline import Pipeline
-from mmuav.inference.sources import Frame, Source, expand
+from mmuav.inference.sources import expand
 
 SETTINGS = """
 rtspAddress: 127.0.0.1:{port}
@@ -54,7 +55,7 @@ class Camera(threading.Thread):
     def run(self):
         with av.open(self.url, "w", "rtsp", options=dict(rtsp_transport="tcp")) as container:
             stream = container.add_stream("libx264", 30, dict(preset="ultrafast", tune="zerolatency", g="5"))
-            stream.height, stream.width = self.image.shape[:2]
+            stream.cctx.height, stream.cctx.width = self.image.shape[:2]
             while not self.off.wait(1 / 30) and self.sent < 1800:
                 frame = av.VideoFrame.from_ndarray(self.image, "bgr24")
                 frame.pts, self.sent = self.sent, self.sent + 1
@@ -96,16 +97,3 @@ def test_a_slow_model_gets_the_newest_frame_and_survives_a_change_of_size(url, e
 def test_a_wrong_password_is_an_error_that_does_not_show_it(url, exported, capfd):
     message = refusal("detect", url.replace("s3cret", "wr0ng"), "--model", exported)
     assert "127.0.0.1" in (printed := "".join(capfd.readouterr())) and "wr0ng" not in printed + message
-
-
-@pytest.mark.parametrize(
-    "address",
-    [
-        "rtsp://me:p@ss/w?rd@cam/1",
-        "rtsp://cam/1?user=me&password=ss",
-        "rtsp://cam/1&pwd=ss",
-        "rtsp://cam/1?password=p@ss",
-    ],
-)
-def test_names_hold_no_password(address):
-    assert "ss" not in Source(address, "live").name

@@ -1,0 +1,101 @@
+"""A source's frames: a file's to its end, and a camera's for as long as it is wanted."""
+
+import itertools
+import threading
+import time
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+from mmuav.errors import UserError
+from mmuav.inference.frames import Frame, Source
+from mmuav.io.images import read_image
+from mmuav.io.urls import Url
+from mmuav.io.videos import Decoder, open_container, upright_pixels, video_errors
+
+TIMEOUT = 5.0
+_BACK_OFF = (0.5, 30.0)
+
+
+class Listener:
+    """Hears what happens to a live source, in the thread that reads it. Override what is of interest."""
+
+    def opened(self, stream: Any) -> None:
+        """A new connection's PyAV video stream. It is valid until its connection closes, which is before `down`."""
+
+    def packet(self, packet: Any) -> None:
+        """Each compressed packet of that stream, before it is decoded. It may be kept, but not changed."""
+
+    def up(self) -> None:
+        """The connection's first frame has been decoded."""
+
+    def down(self, error: UserError, delay: float) -> None:
+        """A connection broke or could not be made. The next try is in `delay` seconds, unless this raises."""
+
+
+def _rate(stream: Any) -> Fraction:
+    rate = stream.average_rate or stream.guessed_rate or 30
+    return Fraction(rate.numerator, rate.denominator)
+
+
+def _recording(source: Source, container: Any) -> Iterator[Frame]:
+    """Every frame that decodes. What was lost is raised after the last."""
+    stream = container.streams.video[0]
+    stream.cctx.thread_type = "AUTO"  # threads delay each frame, which only a file can afford
+    decoder, rate, start, held = Decoder(stream), _rate(stream), None, None
+    for index, decoded in decoder:
+        seconds = index / float(rate) if decoded.time is None else decoded.time
+        start = seconds if start is None else start
+        if held:
+            yield held
+        held = Frame(source, index, upright_pixels(decoded), seconds - start, rate, stream.frames)
+    if held:
+        held.last = True
+        yield held
+    decoder.check(source.name)
+
+
+def _is_download(source: Source, container: Any) -> bool:
+    """A path's suffix does not tell a file on a web server from a stream, but a known length does."""
+    on_web = isinstance(source.address, Url) and source.address.scheme in ("http", "https")
+    return on_web and container.size > 0 and bool(container.duration)
+
+
+def follow(source: Source, stop: threading.Event, listener: Listener | None = None) -> Iterator[Frame]:
+    """A live source's frames, reconnecting until `stop` is set. `seconds` is the monotonic clock's, from the call."""
+    listener = listener or Listener()
+    count, began, delay = 0, time.monotonic(), _BACK_OFF[0]
+    for connection in itertools.count(1):
+        failure, first, download = UserError(f"{source.name}: the stream ended"), count, False
+        try:
+            with video_errors(source.name), open_container(source.address, TIMEOUT) as container:
+                if download := not count and _is_download(source, container):
+                    yield from _recording(source, container)
+                    return
+                stream = container.streams.video[0]
+                listener.opened(stream)
+                for _, decoded in Decoder(stream, listener.packet, stop):
+                    if count == first:
+                        listener.up()
+                    seconds = time.monotonic() - began
+                    yield Frame(source, count, upright_pixels(decoded), seconds, _rate(stream), connection=connection)
+                    count, delay = count + 1, _BACK_OFF[0]
+        except UserError as error:
+            if download:
+                raise
+            failure = error
+        if stop.is_set():
+            return
+        listener.down(failure, delay)
+        if stop.wait(delay):
+            return
+        delay = min(2 * delay, _BACK_OFF[1])
+
+
+def frames_of(source: Source) -> Iterator[Frame]:
+    """An image's one frame, or a video file's."""
+    if source.kind == "image":
+        yield Frame(source, 0, read_image(str(source.address)), last=True)
+    else:
+        with video_errors(source.name), open_container(source.address) as container:
+            yield from _recording(source, container)
