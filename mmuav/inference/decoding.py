@@ -58,7 +58,7 @@ def _recording(source: Source, container: Any) -> Iterator[Frame]:
 def _is_download(source: Source, container: Any) -> bool:
     """A path's suffix does not tell a file on a web server from a stream, but a known length does."""
     on_web = isinstance(source.address, Url) and source.address.scheme in ("http", "https")
-    return on_web and container.size > 0 and bool(container.duration)
+    return on_web and (container.size or 0) > 0 and bool(container.duration)
 
 
 def follow(source: Source, stop: threading.Event, listener: Listener | None = None) -> Iterator[Frame]:
