@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mmuav import __version__
-from mmuav.cli import convert, data_check, data_convert, demo, detect, export, reproduce, test, train, zoo
+from mmuav.cli import convert, data_check, data_convert, data_draw, demo, detect, export, reproduce, test, train, zoo
 from mmuav.cli.common import execute
 
 
@@ -22,6 +22,6 @@ def main(argv: Sequence[str] | None = None) -> None:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _add(commands, train=train, test=test, detect=detect, export=export, convert=convert)
     _add(commands, zoo=zoo, reproduce=reproduce, demo=demo)
-    data = commands.add_parser("data", help="Check or convert a dataset.")
-    _add(data.add_subparsers(required=True, metavar="COMMAND"), check=data_check, convert=data_convert)
+    data = commands.add_parser("data", help="Check, convert or draw a dataset.")
+    _add(data.add_subparsers(required=True, metavar="COMMAND"), check=data_check, convert=data_convert, draw=data_draw)
     execute(parser, argv)

@@ -1,0 +1,58 @@
+"""How well a model finds drones in pictures that it was not trained for, by default the bundled model.
+
+A hit is a predicted centre inside a labelled box, so that loose and tight labels compare. tracking.py scores clips.
+"""
+
+import argparse
+
+import numpy as np
+
+from mmuav import Detector
+from mmuav.data.pixels import read_record
+from mmuav.data.reading import read_corpus, records_of
+from mmuav.structures.detections import Detections
+
+
+def centre_hits(found: Detections, boxes: np.ndarray) -> np.ndarray:
+    """Whether each detection, best first, is the first to have its centre in one of `boxes`."""
+    centres = (found.boxes[:, None, :2] + found.boxes[:, None, 2:]) / 2
+    inside = ((centres >= boxes[:, :2]) & (centres <= boxes[:, 2:])).all(2)
+    hits = np.zeros(len(found), bool)
+    for index, row in enumerate(inside):
+        if row.any():
+            hits[index] = True
+            inside[:, row.argmax()] = False
+    return hits
+
+
+def report(name: str, frames: list[tuple[Detections, np.ndarray]], threshold: float) -> None:
+    scores = np.concatenate([found.scores for found, _ in frames])
+    hits = np.concatenate([centre_hits(*frame) for frame in frames])
+    objects, ranked, shown = sum(len(boxes) for _, boxes in frames), hits[np.argsort(-scores)], scores >= threshold
+    precision = np.maximum.accumulate((ranked.cumsum() / np.arange(1, len(ranked) + 1))[::-1])[::-1]
+    print(
+        f"{name}: centre AP {precision[ranked].sum() / objects:.3f}; at {threshold:.2f}, recall "
+        f"{hits[shown].sum() / objects:.3f} and {(~hits[shown]).sum() / len(frames):.3f} false alarms a frame"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", help="a dataset in which every labelled object is a drone")
+    parser.add_argument("--model")
+    parser.add_argument("--split", default="val")
+    parser.add_argument("--every", type=int, default=1, help="take every Nth picture")
+    parser.add_argument("--score-thr", type=float, help="default: the model's")
+    args = parser.parse_args()
+    detector = Detector(args.model, score_thr=0.01)
+    threshold = args.score_thr or detector.backend.spec.score_thr
+    records = records_of(read_corpus(args.data), args.split)[:: args.every]
+    frames = [(detector(read_record(record)), record.boxes) for record in records]
+    drone = detector.classes.index("drone")
+    print(f"{len(frames)} pictures")
+    report("drone", [(found[found.labels == drone], boxes) for found, boxes in frames], threshold)
+    report("any class", frames, threshold)
+
+
+if __name__ == "__main__":
+    main()
