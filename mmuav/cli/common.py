@@ -108,7 +108,7 @@ def execute(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None, 
         sys.stderr.write(scrub(complaint.getvalue(), words))
     warnings.formatwarning = lambda message, *args, **kwargs: f"warning: {message}\n"  # type: ignore[assignment]
     warnings.filterwarnings("ignore", category=FutureWarning)  # upstream's use of torch, which users cannot change
-    warnings.filterwarnings("ignore", "torch.meshgrid|In MMCV v1")
+    warnings.filterwarnings("ignore", "torch.meshgrid|In MMCV v1|Image size .* decompression bomb")
     try:
         (run or args.run)(args)
         sys.stdout.flush()

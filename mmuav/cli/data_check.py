@@ -18,14 +18,16 @@ def run(args: argparse.Namespace) -> None:
     from mmuav.data.audit import all_problems, contact_sheet, describe, find_leaks
     from mmuav.data.reading import summarise_problems
     from mmuav.io.drawing import jpeg
-    from mmuav.io.files import replacing
+    from mmuav.io.ownership import refuse_foreign, refuse_inside_dataset, write_signed_jpeg
 
+    if args.sheet:
+        refuse_inside_dataset(args.sheet)
+        refuse_foreign(args.sheet)
     corpus = common.read_data(args, quiet=True)
     leaks = {} if args.no_duplicates else find_leaks(corpus)
     report = describe(corpus, leaks)
     if args.sheet:
-        with replacing(args.sheet) as stream:
-            stream.write(jpeg(contact_sheet(corpus)))
+        write_signed_jpeg(args.sheet, jpeg(contact_sheet(corpus)))
     if args.json:
         print(json.dumps(report, indent=2))
         return

@@ -16,10 +16,12 @@ def run(args: argparse.Namespace) -> None:
     from mmuav.data.formats.writing import write_corpus
     from mmuav.data.reading import locate_data
     from mmuav.errors import UserError
+    from mmuav.io.ownership import refuse_inside_dataset
 
     for source in map(locate_data, args.data):
         if args.out.resolve().is_relative_to((source if source.is_dir() else source.parent).resolve()):
             raise UserError(f"{args.out} is inside the dataset {source}. Choose a folder outside it.")
+    refuse_inside_dataset(args.out)
     corpus = common.read_data(args)
     if lost := write_corpus(corpus, args.format, args.out):
         common.tell(f"warning: {lost} ignored regions are background in the copy, since YOLO has no way to mark them")

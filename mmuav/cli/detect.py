@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "sources", nargs="+", metavar="SOURCE", help="a file, folder, glob, camera number or stream URL"
     )
     parser.add_argument("--model", help=f"{common.MODEL_HELP} (default: the bundled Kestrel)")
-    parser.add_argument("--out", type=Path, default=Path("detections"))
+    parser.add_argument("--out", type=Path, default=Path("detections"), help="later runs go to run2, run3... inside it")
     parser.add_argument("--score-thr", type=float, help="the least score of a detection (default: the model's)")
     parser.add_argument("--track", action="store_true", help="give objects ids, and write one alert and one event each")
     parser.add_argument("--confirm", type=float, default=3.0, help="the sum of a track's scores that raises its alert")
@@ -31,12 +31,12 @@ def run(args: argparse.Namespace) -> None:
     from mmuav.errors import UserError
     from mmuav.inference.detector import Detector
     from mmuav.inference.frames import Frame
-    from mmuav.inference.outputs import CROPS, DRAWN, Outputs
+    from mmuav.inference.outputs import Outputs
     from mmuav.inference.pipeline import Pipeline
     from mmuav.inference.sources import expand
     from mmuav.interrupts import Interrupted, deferred_signals
 
-    sources = expand(args.sources, skip=[args.out / DRAWN, args.out / CROPS])
+    sources = expand(args.sources)
     detector, began = Detector(args.model, args.score_thr, **common.detector_options(args)), time.perf_counter()
     # A video's length is added when it opens.
     bar = tqdm(
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
         elif isinstance(item, UserError):
             bar.write(f"error: {item}", sys.stderr)
 
-    with bar, Outputs(args.out, sources, detector.classes, args.format, not args.no_draw) as outputs:
+    with bar, Outputs(args.out, sources, detector.classes, args.format, not args.no_draw, args.track) as outputs:
         pipeline = Pipeline(detector, outputs, dict(confirm=args.confirm) if args.track else None)
         with deferred_signals(pipeline.stop.set) as signals:
             summary = pipeline.run(sources, notify)
@@ -58,7 +58,8 @@ def run(args: argparse.Namespace) -> None:
     counts += [f"{summary.alerts} alerts"] if args.track else []
     counts += [f"{summary.dropped} frames dropped"] if any(source.kind == "live" for source in sources) else []
     rate = summary.frames / (time.perf_counter() - began)
-    print(f"{', '.join(counts)}; {rate:.1f} frames/s on {detector.backend.name}. Wrote {args.out}")
+    written = outputs.folder if summary.frames else "nothing"
+    print(f"{', '.join(counts)}; {rate:.1f} frames/s on {detector.backend.name}. Wrote {written}")
     if signals:
         raise Interrupted(signals[0])
     if summary.failures:

@@ -1,7 +1,6 @@
 """Score a model, or a file of predictions, and write a report."""
 
 import argparse
-import json
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +29,10 @@ def _detect(args: argparse.Namespace, corpus: Any, records: list, ids: dict[int,
     from mmuav.data.classes import match_classes
     from mmuav.data.formats.writing import coco_results
     from mmuav.evaluation.predictions import SCORING_THRESHOLD, predict
+    from mmuav.evaluation.report import write_predictions
     from mmuav.evaluation.scoring import room_for
     from mmuav.evaluation.tables import Found
     from mmuav.inference.detector import Detector
-    from mmuav.io.files import write_text
 
     detector = Detector(args.model, SCORING_THRESHOLD, **common.detector_options(args))
     detector.max_detections = max(detector.max_detections, room_for(records))
@@ -44,7 +43,7 @@ def _detect(args: argparse.Namespace, corpus: Any, records: list, ids: dict[int,
     if capped := sum(found.truncated and found.scores.min(initial=1) >= args.score_thr for found in detections):
         common.tell(f"warning: {capped} images reached the model's cap on candidates, so objects may be missing")
     results = [row for record, found in zip(records, detections) for row in coco_results(record.id, found, categories)]
-    write_text(args.out / "predictions.json", json.dumps(results))
+    write_predictions(results, args.out)
     return Found.of(detections), detector.classes
 
 
@@ -54,7 +53,9 @@ def run(args: argparse.Namespace) -> None:
     from mmuav.evaluation.predictions import read_results
     from mmuav.evaluation.report import write_report
     from mmuav.evaluation.scoring import Scores, Settings
+    from mmuav.io.ownership import refuse_inside_dataset
 
+    refuse_inside_dataset(args.out)
     if not (0 <= args.score_thr <= 1 and 0 < args.recall <= 1):
         raise UserError("--score-thr and --recall must be from 0 to 1")
     corpus = common.read_data(args)

@@ -20,6 +20,8 @@ from mmuav.evaluation.tables import Found
 from mmuav.inference.backends import open_backend
 from mmuav.inference.backends.torch import Runtime
 from mmuav.inference.detector import Detector
+from mmuav.io.files import contents, scratch_for
+from mmuav.io.ownership import refuse_foreign
 from mmuav.models.deployed import Deployed
 from mmuav.structures.graph import OPENVINO_FILE
 
@@ -32,9 +34,13 @@ def _check_target(out: Path, format: str) -> None:
     if format == "onnx" and (out.suffix != ".onnx" or out.is_dir()):
         raise UserError(f"{out}: an ONNX export is a file whose name ends in .onnx")
     own = {OPENVINO_FILE, Path(OPENVINO_FILE).with_suffix(".bin").name}
-    taken = out.is_file() or (out.is_dir() and {path.name for path in out.iterdir()} - own)
+    taken = out.is_file() or (out.is_dir() and contents(out) - own)
     if format == "openvino" and out.suffix != ".xml" and (taken or out.suffix in (".onnx", ".pth")):
         raise UserError(f"{out}: an OpenVINO export needs a folder of its own, or a file name that ends in .xml")
+    graph = out / OPENVINO_FILE if out.is_dir() else out
+    refuse_foreign(graph, b"max_candidates")  # a key of the spec, which every export carries
+    if graph.suffix == ".xml" and not graph.exists():
+        refuse_foreign(graph.with_suffix(".bin"))
 
 
 class _Builder:
@@ -100,9 +106,8 @@ def export(
     reference = Runtime(model, "cpu")
     if not isinstance(reference.model, Deployed):
         raise UserError(f"{model} is an upstream baseline. Those train, test and detect here, but are not exported.")
-    out.absolute().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial", dir=out.absolute().parent) as scratch:
-        builder = _Builder(reference, format, Path(scratch))
+    with scratch_for(out) as scratch:
+        builder = _Builder(reference, format, scratch)
         path = builder.build()
         say(f"Boxes are within {compare(open_backend(path, RUNTIMES[format]), reference):.4f} px of PyTorch's")
         if corpus:

@@ -1,17 +1,21 @@
 """A source's frames: a file's to its end, and a camera's for as long as it is wanted."""
 
+import contextlib
 import itertools
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from fractions import Fraction
+from pathlib import PurePath
 from typing import Any
 
 from mmuav.errors import UserError
 from mmuav.inference.frames import Frame, Source
-from mmuav.io.images import read_image
+from mmuav.io.decoder import Decoder, open_container, upright_pixels, video_errors
+from mmuav.io.images import IMAGE_SUFFIXES, read_header, read_image
 from mmuav.io.urls import Url
-from mmuav.io.videos import Decoder, open_container, upright_pixels, video_errors
+from mmuav.io.videos import Video
 
 TIMEOUT = 5.0
 _BACK_OFF = (0.5, 30.0)
@@ -38,17 +42,38 @@ def _rate(stream: Any) -> Fraction:
     return Fraction(rate.numerator, rate.denominator)
 
 
+def _decoded(source: Source, stream: Any, decoder: Decoder) -> Iterator[Frame]:
+    rate, start = _rate(stream), None
+    step = 1 / float(rate)
+    index, seconds = -1, -step
+    for index, decoded in decoder:
+        stamp = decoded.best_effort_timestamp
+        shown = index * step if stamp is None else stamp * float(stream.time_base)
+        start = shown if start is None else start
+        seconds = shown - start if shown - start > seconds else seconds + step  # joined recordings start again
+        yield Frame(source, index, upright_pixels(decoded), seconds, rate, stream.frames)
+    if decoder.unfinished and source.kind == "video":
+        video = Video(str(source.address))  # which has no threads
+        for ahead, number in enumerate(range(video.count - decoder.unfinished, video.count), 1):
+            with contextlib.suppress(UserError):
+                image = video.read(number)
+                decoder.decoded += 1
+                yield Frame(source, index + ahead, image, seconds + ahead * step, rate, stream.frames)
+
+
 def _recording(source: Source, container: Any) -> Iterator[Frame]:
-    """Every frame that decodes. What was lost is raised after the last."""
+    """Every frame that decodes. What was lost is named after the last."""
     stream = container.streams.video[0]
     stream.cctx.thread_type = "AUTO"  # threads delay each frame, which only a file can afford
-    decoder, rate, start, held = Decoder(stream), _rate(stream), None, None
-    for index, decoded in decoder:
-        seconds = index / float(rate) if decoded.time is None else decoded.time
-        start = seconds if start is None else start
-        if held:
-            yield held
-        held = Frame(source, index, upright_pixels(decoded), seconds - start, rate, stream.frames)
+    decoder, held = Decoder(stream), None
+    try:
+        for frame in _decoded(source, stream, decoder):
+            if held:
+                yield held
+            held = frame
+    except Exception:
+        yield from [held] if held else []
+        raise
     if held:
         held.last = True
         yield held
@@ -58,7 +83,8 @@ def _recording(source: Source, container: Any) -> Iterator[Frame]:
 def _is_download(source: Source, container: Any) -> bool:
     """A path's suffix does not tell a file on a web server from a stream, but a known length does."""
     on_web = isinstance(source.address, Url) and source.address.scheme in ("http", "https")
-    return on_web and (container.size or 0) > 0 and bool(container.duration)
+    still = PurePath(source.name).suffix.lower() in IMAGE_SUFFIXES
+    return on_web and (container.size or 0) > 0 and (still or bool(container.duration))
 
 
 def follow(source: Source, stop: threading.Event, listener: Listener | None = None) -> Iterator[Frame]:
@@ -95,6 +121,8 @@ def follow(source: Source, stop: threading.Event, listener: Listener | None = No
 def frames_of(source: Source) -> Iterator[Frame]:
     """An image's one frame, or a video file's."""
     if source.kind == "image":
+        if read_header(str(source.address)).stack:
+            warnings.warn(f"{source.name}: only the first of its pictures is read", stacklevel=1)
         yield Frame(source, 0, read_image(str(source.address)), last=True)
     else:
         with video_errors(source.name), open_container(source.address) as container:

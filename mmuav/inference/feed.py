@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from mmuav.errors import UserError
 from mmuav.inference.decoding import TIMEOUT, Listener, follow, frames_of
 from mmuav.inference.frames import Frame, Source
-from mmuav.io.videos import LoginRefused
+from mmuav.io.decoder import LoginRefused
 
 _AHEAD = 4
 GRACE = 7.0  # seconds for which cameras are tried when nothing else works

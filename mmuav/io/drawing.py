@@ -1,14 +1,18 @@
 """Boxes and magnified views, since a 9 px box cannot be seen."""
 
 import colorsys
+import re
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from anyascii import anyascii
 
 from mmuav.structures.boxes import intersection
 
 _INSETS = 4
+_JPEG_SIDE = 65_500  # the format's limit
+_BEYOND_FONT = re.compile(r"[^\x00-\u017f\u0400-\u045f]+")  # OpenCV has Latin and Cyrillic letters
 
 
 def colour_of(label: int) -> tuple[int, ...]:
@@ -19,6 +23,11 @@ def _outline(image: np.ndarray, box: np.ndarray, colour: Sequence[int], thicknes
     """Just outside the box, so that a tiny object stays visible."""
     x1, y1, x2, y2 = (box + np.array([-1, -1, 1, 1]) * thickness).round().astype(int).tolist()
     cv2.rectangle(image, (x1, y1), (x2, y2), colour, thickness)
+
+
+def legible(text: str) -> str:
+    """With the scripts that the font lacks, such as Chinese, spelt in Latin letters."""
+    return _BEYOND_FONT.sub(lambda letters: anyascii(letters[0]), text)
 
 
 def _caption(image: np.ndarray, text: str, x: int, y: int, colour: Sequence[int], scale: float) -> None:
@@ -52,9 +61,13 @@ def draw(image: np.ndarray, boxes: np.ndarray, labels: Sequence[int], captions: 
         cv2.rectangle(drawn, (left, top), (left + side - 1, top + side - 1), colour, 2)
     for box, label, text in zip(boxes, labels, captions):
         _outline(drawn, box, colour_of(label), 1 + height // 900)
-        _caption(drawn, text, int(box[0]), int(box[1]) - 4, colour_of(label), scale)
+        _caption(drawn, legible(text), int(box[0]), int(box[1]) - 4, colour_of(label), scale)
     return drawn
 
 
-def jpeg(image: np.ndarray) -> bytes:
-    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
+def jpeg(image: np.ndarray, quality: int = 90) -> bytes:
+    """Shrunk if a side is longer than JPEG allows."""
+    if max(image.shape[:2]) > _JPEG_SIDE:
+        scale = _JPEG_SIDE / max(image.shape[:2])
+        image = cv2.resize(image, [max(int(side * scale), 1) for side in image.shape[1::-1]])
+    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()

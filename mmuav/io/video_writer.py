@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 
 _TICK = Fraction(1, 90_000)
+_FRAGMENTS = dict(movflags="frag_keyframe+empty_moov", frag_duration="500000", flush_packets="1")
 
 
 class VideoWriter:
     def __init__(self, path: Path, shape: tuple[int, ...], rate: Fraction) -> None:
         self.shape, self._last = shape, -1
-        self._container = av.open(str(path.absolute()), "w", "mp4", options=dict(movflags="frag_keyframe+empty_moov"))
+        self._container = av.open(path.absolute(), "w", "mp4", options=_FRAGMENTS)
         options = dict(preset="ultrafast", crf="23", g=str(max(round(rate), 1)))
         self._stream = self._container.add_stream("libx264", rate.limit_denominator(1001), options)
         self._stream.cctx.height, self._stream.cctx.width = (side + side % 2 for side in shape[:2])

@@ -87,7 +87,7 @@ def test_the_check_does_not_pass_a_nan(column):
         largest_difference(wrong, right, 0.0, "a runtime")
 
 
-def test_a_wrong_export_is_not_put_in_place(trained, tmp_path, monkeypatch):
+def test_a_wrong_export_is_not_put_in_place(trained, exported, tmp_path, monkeypatch):
     def shifted(model, trace=to_onnx.trace):
         proto = trace(model)
         stem = next(tensor for tensor in proto.graph.initializer if tensor.name.endswith("stem.conv.weight"))
@@ -95,8 +95,9 @@ def test_a_wrong_export_is_not_put_in_place(trained, tmp_path, monkeypatch):
         return proto
 
     monkeypatch.setattr(to_onnx, "trace", shifted)
-    assert "differs from PyTorch" in refusal("export", trained, "--out", write(tmp_path / "model.onnx", "older"))
-    assert os.listdir() == ["model.onnx"] and (tmp_path / "model.onnx").read_text() == "older"
+    older = exported.read_bytes()
+    assert "differs from PyTorch" in refusal("export", trained, "--out", write(tmp_path / "model.onnx", older))
+    assert os.listdir() == ["model.onnx"] and (tmp_path / "model.onnx").read_bytes() == older
     assert "folder of its own" in refusal("export", trained, "--format", "openvino", "--out", trained)
 
 

@@ -30,10 +30,16 @@ def test_arrays_of_every_kind(exported):
     detector, grey = Detector(exported), put(sky(200, 150), BOX)[:, :, 0]
     expected = detector(np.dstack([grey] * 3))
     assert expected.labels.tolist() == [0] and expected.boxes.dtype == np.float32
-    for variant in (grey, grey.astype(np.uint16) << 8, np.dstack([grey] * 4), np.dstack([grey] * 3)[:, :, ::-1]):
+    for variant in (
+        grey,
+        grey / 255,
+        grey.astype(np.uint16) << 8,
+        np.dstack([grey] * 4),
+        np.dstack([grey] * 3)[:, :, ::-1],
+    ):
         assert np.array_equal(detector(variant).boxes, expected.boxes)
     assert detector(sky(1, 1)).boxes.shape == (0, 4)
-    for wrong in (grey / 255, np.zeros((3, 50, 50), np.uint8), np.zeros((0, 0, 3), np.uint8), None):
+    for wrong in (grey > 0, np.zeros((3, 50, 50), np.uint8), np.zeros((0, 0, 3), np.uint8), None):
         with pytest.raises(UserError, match="BGR"):
             detector(wrong)
 
@@ -85,15 +91,13 @@ def test_a_folder_with_equal_names_and_a_bad_file(exported, tmp_path, capsys):
     command = ["detect", "a", "b*/*.png", "--model", exported, "--out", "a"]
     assert "1 of 4" in refusal(*command, "--format", "coco", "yolo")
     assert "broken.jpg" in capsys.readouterr().err
-    assert "may have been corrected" in refusal(*command, "--format", "yolo")
-    refusal(*command)
+    assert "1 of 4" in refusal(*command)  # the first run's pictures are not taken for input
     results = lines(tmp_path / "a/detections.jsonl")
     assert len(results) == len(os.listdir("a/drawn")) == len(json.loads((tmp_path / "a/results.json").read_text())) == 3
     expected = dict(label="drone", score=pytest.approx(0.7, abs=0.3), box=pytest.approx(BOX, abs=2), track_id=None)
     assert results[1] == dict(source="a/x.jpg", frame=0, width=200, height=150, detections=[expected])
     assert np.loadtxt("a/yolo/x.txt") == pytest.approx([0, 0.55, 68 / 150, 0.1, 16 / 150], abs=0.02)
     assert before == [path.read_bytes() for path in inputs]
-    assert "another --out" in refusal("detect", "a/drawn/x.jpg", "--model", exported, "--out", "a")
     assert "absent.jpg" in refusal("detect", "absent.jpg")
 
 
@@ -113,23 +117,22 @@ def test_a_video_gives_one_alert_for_one_fast_drone(exported, tmp_path):
     assert cv2.imread(f"out/{event['crop']}")[64, 64].max() < 60
 
 
-def test_ctrl_c_leaves_valid_files(exported, tmp_path):
-    clip = write_video(tmp_path / "clip.mp4", [put(sky(320, 240), BOX)] * 1500)
-    process, results = (
-        start("detect", clip, "--model", exported, "--track", "--format", "coco", "--out", "."),
-        tmp_path / "detections.jsonl",
-    )
-    while process.poll() is None and not (results.exists() and results.stat().st_size > 3000):
-        time.sleep(0.01)
-    process.send_signal(signal.SIGINT)
-    assert "Traceback" not in process.communicate(timeout=30)[0] and process.returncode == 130
-    assert (
-        len(lines(results))
-        == frames_in("drawn/clip.mp4")
-        == len(json.loads((tmp_path / "results.json").read_text()))
-        < 1500
-    )
-    assert len(lines(tmp_path / "tracks.jsonl")) == 1
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_ctrl_c_or_a_kill_leaves_valid_files(exported, tmp_path, number):
+    clip = write_video(tmp_path / "clip.mp4", [put(sky(160, 96), BOX)] * 2000, preset="ultrafast")
+    process = start("detect", clip, "--model", exported, "--track", "--format", "coco", "--out", ".")
+    results = tmp_path / "detections.jsonl"
+    while process.poll() is None and not (results.exists() and results.read_text().count("\n") > 120):
+        time.sleep(0.005)
+    process.send_signal(number)
+    assert "Traceback" not in process.communicate(timeout=30)[0]
+    written, drawn = len(lines(results)), frames_in("drawn/clip.mp4")
+    boxes = len(json.loads((tmp_path / "results.json").read_text()))
+    assert len(lines(tmp_path / "alerts.jsonl")) == 1 and written < 2000
+    if number == signal.SIGINT:
+        assert process.returncode == 130 and written == drawn == boxes and len(lines(tmp_path / "tracks.jsonl")) == 1
+    else:
+        assert boxes >= written - 1 and drawn >= written - 30
 
 
 def test_the_bundled_model_finds_the_drone_in_the_bundled_clip(tmp_path):

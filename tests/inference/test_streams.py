@@ -1,5 +1,9 @@
 """Against MediaMTX, a real RTSP server, on loopback."""
 
+import base64
+import contextlib
+import hashlib
+import http.server
 import shutil
 import socket
 import subprocess
@@ -8,14 +12,17 @@ import time
 
 import av
 import pytest
-from helpers import lines, put, refusal, sky, write
+from helpers import lines, mmuav, put, refusal, sky, write, write_video
 
 from mmuav import Detector
-from mmuav.inference.frames import Frame
+from mmuav.inference import feed
+from mmuav.inference.decoding import Listener, follow
+from mmuav.inference.frames import Frame, Source
 from mmuav.inference.outputs import Outputs
 from mmuav.inference.pipeline import Pipeline
 from mmuav.inference.sources import expand
 
+ODD_PASSWORD = "a@b#c/%41"
 SETTINGS = """
 rtspAddress: 127.0.0.1:{port}
 rtspTransports: [tcp]
@@ -25,7 +32,8 @@ webrtc: false
 srt: false
 authInternalUsers:
 - {{user: pilot, pass: s3cret, permissions: [{{action: publish}}, {{action: read}}]}}
-paths: {{camera: }}
+- {{user: odd, pass: "sha256:{odd}", permissions: [{{action: read}}]}}
+paths: {{camera: , late.mp4: }}
 """
 
 
@@ -35,7 +43,8 @@ def url(tmp_path):
         pytest.skip("needs the RTSP server mediamtx on PATH")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    settings = write(tmp_path / "server/mediamtx.yml", SETTINGS.format(port=port))
+    odd = base64.b64encode(hashlib.sha256(ODD_PASSWORD.encode()).digest()).decode()
+    settings = write(tmp_path / "server/mediamtx.yml", SETTINGS.format(port=port, odd=odd))
     with subprocess.Popen(["mediamtx", settings], stdout=subprocess.PIPE, text=True) as server:
         assert any("listener opened" in line for line in server.stdout)
         yield f"rtsp://pilot:s3cret@127.0.0.1:{port}/camera"
@@ -79,7 +88,7 @@ def test_a_slow_model_gets_the_newest_frame_and_survives_a_change_of_size(url, e
 
     with (
         pytest.warns(UserWarning, match="Reconnecting") as warned,
-        Outputs(tmp_path, sources, detector.classes, [], True) as outputs,
+        Outputs(tmp_path, sources, detector.classes, tracks=True) as outputs,
     ):
         pipeline = Pipeline(detector, outputs, track={})
         (deadline := threading.Timer(60, pipeline.stop.set)).start()
@@ -97,3 +106,73 @@ def test_a_slow_model_gets_the_newest_frame_and_survives_a_change_of_size(url, e
 def test_a_wrong_password_is_an_error_that_does_not_show_it(url, exported, capfd):
     message = refusal("detect", url.replace("s3cret", "wr0ng"), "--model", exported)
     assert "127.0.0.1" in (printed := "".join(capfd.readouterr())) and "wr0ng" not in printed + message
+
+
+def test_a_camera_that_comes_up_late_is_retried_while_another_works(url, monkeypatch):
+    monkeypatch.setattr(feed, "GRACE", 0)
+    late, cameras = url.replace("camera", "late.mp4"), [Camera(url, 128, 128)]
+    sources = expand([url.replace("pilot:s3cret", f"odd:{ODD_PASSWORD}"), late])
+    reading = feed.Feed(sources, stop := threading.Event())
+    (deadline := threading.Timer(60, stop.set)).start()
+    with pytest.warns(UserWarning, match="late.mp4.*Reconnecting"), contextlib.closing(reading):
+        for frame in reading:
+            if frame.source == sources[1]:
+                break
+            cameras += [Camera(late, 192, 128)] if len(cameras) == 1 else []
+    deadline.cancel()
+    for camera in cameras:
+        camera.off.set()
+    assert frame.image.shape == (128, 192, 3)
+
+
+def test_a_listener_hears_packets_and_changes_of_state(url):
+    camera, heard, stop = Camera(url, 128, 128), [], threading.Event()
+
+    class Ear(Listener):
+        def opened(self, stream):
+            heard.append(stream.cctx.name)
+
+        def packet(self, packet):
+            heard.append("packet")
+
+        def up(self):
+            heard.append("up")
+            camera.off.set()
+
+        def down(self, error, delay):
+            heard.append("down")
+            stop.set()
+
+    frames = list(follow(Source(url, "live"), stop, Ear()))
+    assert list(dict.fromkeys(heard)) == ["h264", "packet", "up", "down"] and heard.count("packet") >= len(frames) > 0
+
+
+def test_a_lone_camera_that_never_answers_is_an_error(url, exported, monkeypatch, tmp_path):
+    monkeypatch.setattr(feed, "GRACE", 0)
+    assert "2 of 2" in refusal("detect", f"{url}?channel=1", "--track", f"{url}?channel=2", "--model", exported)
+    assert not any((tmp_path / "detections").iterdir())
+
+
+@pytest.mark.parametrize("endless", [True, False])
+def test_a_web_address_that_ends_in_mp4(endless, exported, tmp_path):
+    """A stream has no length, and is reopened when it ends. A file has one, and is read once, whole."""
+    video = write_video(tmp_path / "clip.mkv", [sky(96, 64)] * 40).read_bytes()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            if not endless:
+                self.send_header("Content-Length", str(len(video)))
+            self.end_headers()
+            self.wfile.write(video)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}/live.mp4"
+        if endless:
+            with pytest.warns(UserWarning, match="Reconnecting"):
+                assert any(result.frame.connection > 1 for result in Detector(exported).track(address))
+        else:
+            mmuav("detect", address, "--model", exported, "--no-draw")
+            assert [line["frame"] for line in lines(tmp_path / "detections/detections.jsonl")] == list(range(40))
+        server.shutdown()
