@@ -28,7 +28,7 @@ def _detect(args: argparse.Namespace, corpus: Any, records: list, ids: dict[int,
 
     from mmuav.data.classes import match_classes
     from mmuav.data.formats.writing import coco_results
-    from mmuav.evaluation.predictions import SCORING_THRESHOLD, predict
+    from mmuav.evaluation.predictions import SCORING_THRESHOLD, image_name, predict
     from mmuav.evaluation.report import write_predictions
     from mmuav.evaluation.scoring import room_for
     from mmuav.evaluation.tables import Found
@@ -42,7 +42,11 @@ def _detect(args: argparse.Namespace, corpus: Any, records: list, ids: dict[int,
         detections = predict(detector, records, bar.update)
     if capped := sum(found.truncated and found.scores.min(initial=1) >= args.score_thr for found in detections):
         common.tell(f"warning: {capped} images reached the model's cap on candidates, so objects may be missing")
-    results = [row for record, found in zip(records, detections) for row in coco_results(record.id, found, categories)]
+    results = [
+        row | image_name(record)
+        for record, found in zip(records, detections)
+        for row in coco_results(record.id, found, categories)
+    ]
     write_predictions(results, args.out)
     return Found.of(detections), detector.classes
 
@@ -61,7 +65,7 @@ def run(args: argparse.Namespace) -> None:
     corpus = common.read_data(args)
     records, ids = records_of(corpus, args.split), corpus.category_ids[split_named(args.split) or args.split]
     if args.predictions:
-        found, classes = read_results(args.predictions, records, ids), corpus.classes
+        found, classes = read_results(args.predictions, records, ids, corpus.classes), corpus.classes
     else:
         found, classes = _detect(args, corpus, records, ids)
     settings = Settings(args.protocol, args.score_thr, args.recall, args.max_detections)

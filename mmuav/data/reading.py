@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from mmuav.data.classes import class_key, rename_classes
-from mmuav.data.formats import READERS, coco
-from mmuav.data.formats.tree import Tree, split_named
+from mmuav.data.formats.tree import split_named
 from mmuav.data.holdout import file_keys, hold_out, hold_out_again
+from mmuav.data.recognition import read_dataset
 from mmuav.data.records import IGNORED, Corpus, Problem, Record
 from mmuav.errors import UserError
 from mmuav.zoo import ASSETS
@@ -26,40 +26,6 @@ def locate_data(path: str | Path) -> Path:
     if not os.path.exists(path):
         raise UserError(f"{path}: no such dataset folder or file")
     return Path(os.path.abspath(path))
-
-
-def _recognise(path: Path, frame_stride: int | None) -> Corpus:
-    readers = READERS
-    if path.is_dir():
-        tree = Tree(path)
-    elif path.suffix.lower() == ".json":
-        readers = (coco,)  # type: ignore[assignment]
-        tree = Tree(path.parent.parent if path.parent.name.lower() == "annotations" else path.parent, path)
-    else:
-        tree = Tree(path.parent, path)
-    corpus = next(filter(None, (reader.read(tree, frame_stride) for reader in readers)), None)
-    if corpus is None:
-        raise UserError(f"{path}: no dataset recognised. Looked for:" + "".join(f"\n  {r.LOOKS_FOR}" for r in readers))
-    if not any(corpus.splits.values()):
-        cause = f" {len(corpus.problems)} problems, the first: {corpus.problems[0]}" if corpus.problems else ""
-        raise UserError(f"{path}: read as {corpus.format}, but it has no usable image.{cause}")
-    if list(corpus.splits) == ["train"] and path.is_dir() and (named := _own_split(path)):
-        corpus.splits, corpus.category_ids = (
-            {named: corpus.splits["train"]},
-            {named: corpus.category_ids.get("train", {})},
-        )
-    for split, records in corpus.splits.items():
-        if not corpus.category_ids.get(split):
-            corpus.category_ids[split] = {label + 1: label for label in range(len(corpus.classes))}
-        for place, record in enumerate(records, 1):
-            record.id = place if record.id is None else record.id
-    return corpus
-
-
-def _own_split(folder: Path) -> str | None:
-    """The split that a folder passed by itself is, such as `valid` or `VisDrone2019-DET-val`."""
-    last_word = folder.name.lower().removesuffix("-dev").rpartition("-")[2]
-    return split_named(last_word) if last_word.isalpha() else None
 
 
 def _relabel(corpus: Corpus, labels: list[int | None], place: str) -> None:
@@ -79,11 +45,19 @@ def _relabel(corpus: Corpus, labels: list[int | None], place: str) -> None:
     }
 
 
-def _ensure_validation(corpus: Corpus, place: str, seed: int, held_out: Collection[str]) -> None:
+def _part_val_from_train(corpus: Corpus, place: str) -> None:
+    """An image in both stays in val, unless that would take most of train, as `val: images/train` would."""
     train, val = corpus.splits.get("train", []), corpus.splits.get("val", [])
-    if val and {record.name for record in val} <= {record.name for record in train}:
-        corpus.problems.append(Problem("no validation split", place, "val is a part of train; set aside"))
-        del corpus.splits["val"]
+    if shared := train and {record.name for record in val} & {record.name for record in train}:
+        loser = "val" if 2 * len(shared) > len(train) else "train"
+        corpus.splits[loser] = [record for record in corpus.splits[loser] if record.name not in shared]
+        detail = f"{len(shared)} images, such as {min(shared)}, are in both train and val; taken out of {loser}"
+        corpus.problems.append(Problem("overlapping splits", place, detail))
+
+
+def _ensure_validation(corpus: Corpus, place: str, seed: int, held_out: Collection[str]) -> None:
+    _part_val_from_train(corpus, place)
+    train = corpus.splits.get("train", [])
     if train and not corpus.splits.get("val"):
         keys = file_keys(train)
         known = {path for path, key in keys.items() if key in held_out}
@@ -113,7 +87,7 @@ def read_corpus(
     if split_seed < 0:
         raise UserError(f"The split seed must be 0 or more, not {split_seed}")
     places = [locate_data(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
-    parts = [_recognise(place, frame_stride) for place in places]
+    parts = [read_dataset(place, frame_stride) for place in places]
     names = [name for part in parts for name in part.classes]
     if unknown := [old for old in class_map or {} if class_key(old) not in map(class_key, names)]:
         raise UserError(f"--class-map names {unknown}, but the data's classes are {names}")
@@ -134,6 +108,7 @@ def read_corpus(
         for records in splits.values():
             for number, record in enumerate(records, 1):
                 record.id = number
+                record.own_id = False
     formats = "+".join(dict.fromkeys(part.format for part in parts))
     problems = [problem for part in parts for problem in part.problems]
     return Corpus(

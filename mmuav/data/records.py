@@ -13,7 +13,7 @@ class Record:
     """An image, or a video's `frame`, with `boxes` [N, 4] (x1, y1, x2, y2 in upright pixels) and `labels` [N].
 
     `crowd` [N] marks boxes that are no target and no background: for their class in scoring, or for every
-    class when labelled IGNORED. `id` is the dataset's own, or the image's place in its split, from 1.
+    class when labelled IGNORED. `id` is the dataset's (`own_id`), or the image's place in its split, from 1.
     """
 
     path: str
@@ -26,6 +26,7 @@ class Record:
     scene: str | None = None
     id: int | str | None = None
     unclipped: np.ndarray | None = None
+    own_id: bool = False
 
     @property
     def scored_boxes(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""One reader a format. Each has `LOOKS_FOR`, and a `read` that gives None when the folder is not of its kind."""
+"""One reader a format. Each has `FORMAT`, `LOOKS_FOR`, and a `read` that says whether the folder is of its kind."""
 
 from mmuav.data.formats import anti_uav, coco, drone_vs_bird, uavdt, visdrone, voc, yolo
 

@@ -6,12 +6,12 @@ from collections import defaultdict
 
 from mmuav.data.formats.builder import Builder, Clip, Label
 from mmuav.data.formats.text import numbers, read_json
-from mmuav.data.formats.tree import Tree, stem
-from mmuav.data.records import Corpus
+from mmuav.data.formats.tree import stem
 from mmuav.errors import UserError
 from mmuav.io.images import IMAGE_SUFFIXES
 from mmuav.io.videos import VIDEO_SUFFIXES
 
+FORMAT = "anti_uav"
 LOOKS_FOR = "Anti-UAV: IR_label.json, RGB_label.json, infrared.json or visible.json beside a video or frames"
 _LABEL_FILES = ("ir_label", "rgb_label", "infrared", "visible")
 
@@ -34,11 +34,12 @@ def _parse(path: str, builder: Builder) -> tuple[dict[int, list[Label]], int]:
     return frames, len(lists[0])
 
 
-def read(tree: Tree, frame_stride: int | None) -> Corpus | None:
+def read(builder: Builder) -> bool:
+    tree = builder.tree
     paths = [path for path in tree.files((".json",)) if stem(path).lower() in _LABEL_FILES]
     if not paths:
-        return None
-    builder = Builder("anti_uav", ["drone"])
+        return False
+    builder.name_classes(["drone"])
     videos = {os.path.splitext(path)[0].lower(): path for path in tree.files(VIDEO_SUFFIXES)}
     images = defaultdict(list)
     for image in tree.files(IMAGE_SUFFIXES):
@@ -57,5 +58,5 @@ def read(tree: Tree, frame_stride: int | None) -> Corpus | None:
             builder.report("missing frame", path, f"labels {count} frames but {len(files)} are there; left out")
             continue
         clips.append(Clip(split, dict(enumerate(files)), path, frames, sequence))
-    builder.add_clips(clips, frame_stride)
-    return builder.corpus
+    builder.add_clips(clips)
+    return True

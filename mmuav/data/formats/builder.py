@@ -1,5 +1,7 @@
 """Collects what a reader finds into records, and counts whatever had to be dropped or changed."""
 
+import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -7,6 +9,7 @@ import numpy as np
 
 from mmuav.data.classes import class_key
 from mmuav.data.formats.thinning import thin
+from mmuav.data.formats.tree import Tree
 from mmuav.data.records import Corpus, Problem, Record
 from mmuav.errors import UserError
 from mmuav.io.images import Header, probe_image
@@ -31,6 +34,14 @@ class Label(NamedTuple):
         left, top, width, height = box
         return cls(line, label, left, top, left + width, top + height, crowd)
 
+    def turned(self, degrees: float) -> Label:
+        """The bounds of this box once it is rotated about its centre."""
+        cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+        width, height = self.x2 - self.x1, self.y2 - self.y1
+        wider = (width * cos + height * sin - width) / 2
+        taller = (width * sin + height * cos - height) / 2
+        return self._replace(x1=self.x1 - wider, y1=self.y1 - taller, x2=self.x2 + wider, y2=self.y2 + taller)
+
 
 class Clip(NamedTuple):
     """Labelled frames, numbered from 0. `source` is their video, or each frame's image."""
@@ -43,12 +54,47 @@ class Clip(NamedTuple):
 
 
 class Builder:
-    def __init__(self, format: str, classes: Iterable[str] = ()) -> None:
-        self.corpus = Corpus(format, list(classes), {})
-        self._labels = {class_key(name): label for label, name in enumerate(self.corpus.classes)}
+    """With `only`, other images are passed over."""
+
+    def __init__(self, tree: Tree, format: str, frame_stride: int | None = 1, only: set[str] | None = None) -> None:
+        self.tree = tree
+        self.only = only
+        self.corpus = Corpus(format, [], {})
+        self.accounted: set[str] = set()  # the files that were used, or that a problem names
+        self.label_files: dict[str, str] = {}  # by image
+        self.unlabelled: dict[str, None] = {}  # the images that are background for want of a label file
+        self._frame_stride = frame_stride
+        self._labels: dict[str, int] = {}
+        self._fractions: dict[str, list[str]] = {}  # by split, the boxes that seem to be no pixels
+
+    def wants(self, image: str | None) -> bool:
+        return self.only is None or image in self.only
 
     def report(self, kind: str, place: str, detail: str) -> None:
         self.corpus.problems.append(Problem(kind, place, detail))
+        self.accounted.add(place)
+
+    def name_classes(self, names: Iterable[str]) -> None:
+        """Add classes whose labels follow from their order, even where a name repeats."""
+        for name in names:
+            self._labels.setdefault(class_key(name), len(self.corpus.classes))
+            self.corpus.classes.append(name)
+
+    def finish(self) -> None:
+        """What shows only once all is read."""
+        for split, places in self._fractions.items():
+            if len(places) >= sum(len(record.labels) for record in self.corpus.splits[split]):
+                raise UserError(
+                    f"{places[0]}: the boxes are fractions of the image, but {self.corpus.format} takes pixels"
+                )
+        for split, records in self.corpus.splits.items():
+            for name, count in Counter(record.name for record in records).items():
+                if count > 1:
+                    self.report("repeated image", name, f"is in {split} {count} times, with each entry's own labels")
+        if self.corpus.format == "yolo":
+            for path, count in Counter(self.label_files.values()).items():
+                if count > 1:
+                    self.report("shared label", path, f"{count} images have its name, and each gets its boxes")
 
     def label_named(self, name: object, place: str) -> int:
         name = "" if name is None else str(name).replace("\0", "").strip()
@@ -75,13 +121,17 @@ class Builder:
         self,
         split: str,
         image: str | None,
-        label_file: str,
+        label_file: str | None,
         labels: list[Label],
         recorded_size: tuple[float, float] | None = None,
         **identity: int | str | None,
     ) -> None:
         """Add an image with labels in pixels. `recorded_size` is the size that its label file claims."""
-        header = self.header(image, label_file, len(labels))
+        if not self.wants(image):
+            return
+        place = label_file or str(image)
+        self.accounted.add(place)
+        header = self.header(image, place, len(labels))
         if header is None or image is None:
             return
         if recorded_size and recorded_size != header[:2]:
@@ -90,13 +140,17 @@ class Builder:
                 self.report("rotated labels", image, "labelled before its EXIF rotation; boxes turned with it")
             else:
                 sizes = f"{header.width}x{header.height}, not {recorded_size[0]:g}x{recorded_size[1]:g}"
-                self.report("wrong size", label_file, f"{image} is {sizes}; boxes taken as its real pixels")
+                self.report("wrong size", place, f"{image} is {sizes}; boxes taken as its real pixels")
         self.add(split, image, header, label_file, labels, **identity)
 
-    def add_clips(self, clips: Sequence[Clip], frame_stride: int | None) -> None:
+    def add_clips(self, clips: Sequence[Clip]) -> None:
         """Add the labelled frames that the stride keeps. It is chosen over all clips, so they come together."""
-        kept, self.corpus.frame_stride = thin([(clip.split, clip.frames) for clip in clips], frame_stride)
+        kept, self.corpus.frame_stride = thin([(clip.split, clip.frames) for clip in clips], self._frame_stride)
         for clip, numbers in zip(clips, kept):
+            self.accounted.add(clip.label_file)
+            self.accounted.update([clip.source] if isinstance(clip.source, str) else clip.source.values())
+            if clip.frames and not numbers:
+                self.report("skipped video", clip.label_file, "the frame stride keeps none of its labelled frames")
             if isinstance(clip.source, str):
                 self._add_video(clip, clip.source, numbers)
                 continue
@@ -123,10 +177,21 @@ class Builder:
             if number < opened.count:
                 self.add(clip.split, video, size, clip.label_file, frames[number], frame=number, scene=clip.scene)
 
-    def add(self, split: str, path: str, size: Header, label_file: str, labels: list[Label], **identity: Any) -> None:
+    def add(
+        self, split: str, path: str, size: Header, label_file: str | None, labels: list[Label], **identity: Any
+    ) -> None:
+        self.accounted.add(path)
+        if label_file is None:
+            self.unlabelled[path] = None
+        else:
+            self.label_files[path] = label_file
         kept: list[tuple] = []
         width, height, seen, as_written = size.width, size.height, set(), self.corpus.format == "coco"
         for line, label, x1, y1, x2, y2, crowd in labels:
+            if x2 <= 2 and y2 <= 2 and self.corpus.format != "yolo" and _is_fractions(x1, y1, x2, y2):
+                self._fractions.setdefault(split, []).append(f"{label_file}:{line}")
+                self.report("dropped box", f"{label_file}:{line}", "the box is in fractions, not pixels; dropped")
+                continue
             row = (max(x1, 0), max(y1, 0), min(x2, width), min(y2, height), label, crowd)
             if row[2] - row[0] < _ROUNDING or row[3] - row[1] < _ROUNDING:
                 self.report("dropped box", f"{label_file}:{line}", "the box has no area inside the image; dropped")
@@ -144,6 +209,11 @@ class Builder:
         record = Record(path, width, height, table[:, :4], table[:, 4].astype(np.int64), table[:, 5] > 0, **identity)
         record.unclipped = table[:, 6:] if as_written else None
         self.corpus.splits.setdefault(split, []).append(record)
+
+
+def _is_fractions(x1: float, y1: float, x2: float, y2: float) -> bool:
+    """Whether a box lies within about the image's first pixel, and is not just that pixel."""
+    return max(x1, y1, x2 - x1, y2 - y1) <= 1.05 and any(value % 1 for value in (x1, y1, x2, y2))
 
 
 def _upright(label: Label, header: Header) -> Label:

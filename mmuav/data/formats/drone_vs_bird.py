@@ -1,12 +1,12 @@
 """Drone-vs-Bird: one text file a video, one line a frame."""
 
 from mmuav.data.formats.builder import Builder, Clip, Label
+from mmuav.data.formats.pairing import pair_by_name
 from mmuav.data.formats.text import numbers, rows, whole
-from mmuav.data.formats.tree import Tree, nearest, stem
-from mmuav.data.records import Corpus
 from mmuav.errors import UserError
 from mmuav.io.videos import VIDEO_SUFFIXES
 
+FORMAT = "drone_vs_bird"
 LOOKS_FOR = "Drone-vs-Bird: text files named as the videos"
 
 
@@ -25,18 +25,13 @@ def _parse(path: str, builder: Builder) -> dict[int, list[Label]]:
     return frames
 
 
-def read(tree: Tree, frame_stride: int | None) -> Corpus | None:
-    builder, videos, texts = Builder("drone_vs_bird"), tree.by_stem(VIDEO_SUFFIXES), tree.files((".txt",))
-    pairs = [(path, nearest(videos.get(stem(path).casefold(), []), path)) for path in texts]
-    if not any(video for _, video in pairs):
-        return None
-    clips = []
-    for path, video in pairs:
-        if video:
-            clips.append(Clip(tree.split_of(path), video, path, _parse(path, builder), video))
-        elif "annotations" in path[len(tree.root) :].lower() and stem(path).lower() not in ("readme", "classes"):
-            builder.report("missing video", path, "no video of that name; its labels are left out")
-    for video in sorted(set(tree.files(VIDEO_SUFFIXES)) - {video for _, video in pairs}):
-        builder.report("unlabelled video", video, "has no label file; left out")
-    builder.add_clips(clips, frame_stride)
-    return builder.corpus
+def read(builder: Builder) -> bool:
+    tree = builder.tree
+    texts = tree.files((".txt",))
+    clips = [
+        Clip(tree.split_of(path), video, path, _parse(path, builder), video)
+        for path, video in zip(texts, pair_by_name(tree, texts, VIDEO_SUFFIXES))
+        if video
+    ]
+    builder.add_clips(clips)
+    return bool(clips)

@@ -11,6 +11,9 @@ from mmuav.errors import UserError
 
 MAX_LABEL_BYTES = 2**30
 _COMMENT = re.compile(r"(^|\s)#(?![A-Z/0]+[!?]|N/A).*")  # not a spreadsheet's #REF! or #N/A
+_QUOTED_DECIMAL = re.compile(r'"(-?\d+),(\d[\d.eE+-]*)"')
+_PARTING_SPACE = re.compile(r"[^,\s]\s+[^,\s]")
+_PARTING_COMMA = re.compile(r",\S*,|\.\d+,|,\d*\.")  # a number has one decimal mark at most
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 
 
@@ -46,14 +49,20 @@ def rows(path: str) -> Iterator[tuple[int, list[str]]]:
     for number, line in enumerate(read_text(path).splitlines(), 1):
         line = _COMMENT.sub("", line) if "#" in line else line
         if "," in line or ";" in line or '"' in line:
-            line = line.replace('"', "").strip().rstrip(",; \t")
-            if ";" in line or re.search(r"[^,\s]\s+[^,\s]+\s+[^,\s]", line):
+            line = _QUOTED_DECIMAL.sub(r"\1.\2", line).replace('"', "").strip().rstrip(",; \t")
+            if ";" in line or (_PARTING_SPACE.search(line) and not _PARTING_COMMA.search(line)):
                 line = _DECIMAL_COMMA.sub(".", line)
             if re.search(r"(^|[,;])\s*[,;]", line):
                 raise UserError(f"{path}:{number}: a field is empty")
             line = line.replace(",", " ").replace(";", " ")
         if fields := line.split():
             yield number, fields
+
+
+def listed_names(path: str) -> list[tuple[int, str]]:
+    """Each row of a list, by its line."""
+    lines = [(number, line.strip().strip('"')) for number, line in enumerate(read_text(path).splitlines(), 1)]
+    return [(number, line) for number, line in lines if line and not line.startswith("# ")]
 
 
 def numbers(fields: Any, path: str, line: int | str) -> list[float]:

@@ -3,16 +3,19 @@
 import functools
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from mmuav.errors import UserError
 
 MAX_FILES = 5_000_000
 _STRAY_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "__pycache__"}
 _SPLIT = re.compile(
-    r"(?<![a-z])(?:(?P<train>train(?:ing|val)?)|(?P<val>val(?:id|idation)?)|(?P<test>test(?:ing)?))(?![a-z])"
+    r"(?<![a-z])(?:(?P<train>train(?:ing|val)?)|(?P<val>val(?:id|idate|idation)?|eval(?:uation)?)"
+    r"|(?P<test>test(?:ing)?))(?:set)?(?![a-z])"
 )
 
 
@@ -23,69 +26,91 @@ def split_named(name: str) -> str | None:
 
 
 def stem(path: str) -> str:
-    return os.path.splitext(os.path.basename(path))[0]
+    name = path.rpartition(os.sep)[2]
+    return name.rpartition(".")[0] or name
+
+
+def suffix(path: str) -> str:
+    name = path.rpartition(os.sep)[2]
+    return name[name.rfind(".") :].lower() if "." in name else ""
+
+
+def name_key(name: str) -> str:
+    """Names match whatever their letter case, and however the system that wrote them composes accents."""
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$"))
+
+
+class _Listing(NamedTuple):
+    by_suffix: dict[str, list[str]]
+    folders: set[str]
+    errors: list[OSError]
 
 
 class Tree:
-    """Every file under `root`, less what operating systems and editors leave. Paths are plain strings, for speed."""
+    """Every file under `root`, less what operating systems and editors leave. Paths are plain strings, for speed.
 
-    def __init__(self, root: Path, description: Path | None = None) -> None:
-        self.root, self.description = str(root), description
+    `description` is the file that was given in place of a folder. `tops` are folders to list in place of the root.
+    """
+
+    def __init__(self, root: Path, description: Path | None = None, tops: Iterable[str] | None = None) -> None:
+        self.root = str(root)
+        self.description = description
+        self._tops = [self.root] if tops is None else sorted(tops)
         self._splits: dict[str, str | None] = {}
+        self._stems: dict[frozenset[str], dict[str, list[str]]] = {}
 
     @functools.cached_property
-    def _by_suffix(self) -> dict[str, list[str]]:
-        root, by_suffix, count = self.root, defaultdict(list), 0
-        for folder, subfolders, names in os.walk(root, followlinks=True):
-            real = Path(folder).resolve()
-            subfolders[:] = sorted(
-                name
-                for name in subfolders
-                if not (name.startswith(".") or name.lower() in _STRAY_FOLDERS or _loops(folder, name, real))
-            )
-            for name in sorted(names):
-                if not name.startswith((".", "~$")):
-                    by_suffix[name[name.rfind(".") :].lower()].append(folder + os.sep + name)
-            if (count := count + len(names)) > MAX_FILES:
-                raise UserError(f"{root} holds more than the limit of {MAX_FILES:,} files")
-        return by_suffix
+    def _listing(self) -> _Listing:
+        listing, count = _Listing(defaultdict(list), set(), []), 0
+        for top in (top for top in self._tops if top not in listing.folders):
+            for folder, subfolders, names in os.walk(top, onerror=listing.errors.append, followlinks=True):
+                listing.folders.add(folder)
+                subfolders[:] = [name for name in subfolders if _is_data(folder, name)]
+                for name in names:
+                    if not is_hidden(name):
+                        listing.by_suffix[suffix(name)].append(folder + os.sep + name)
+                if (count := count + len(names)) > MAX_FILES:
+                    raise UserError(f"{top} holds more than the limit of {MAX_FILES:,} files")
+        return listing
 
-    def files(self, suffixes: Iterable[str]) -> list[str]:
-        return sorted(path for suffix in suffixes for path in self._by_suffix.get(suffix, ()))
+    @property
+    def folders(self) -> set[str]:
+        return self._listing.folders
+
+    @property
+    def unreadable_folders(self) -> list[OSError]:
+        return self._listing.errors
+
+    def files(self, suffixes: Iterable[str] | None = None) -> list[str]:
+        """Those with one of the lower-case `suffixes`, or all."""
+        by_suffix = self._listing.by_suffix
+        return sorted(path for key in (by_suffix if suffixes is None else suffixes) for path in by_suffix.get(key, ()))
+
+    def folder_split(self, folder: str) -> str | None:
+        """By the innermost folder, up to the root, that is named for a split."""
+        if folder not in self._splits:
+            names = os.path.relpath(folder, self.root).split(os.sep)[::-1]
+            self._splits[folder] = next(filter(None, map(split_named, names)), None)
+        return self._splits[folder]
 
     def split_of(self, path: str) -> str:
-        """By the innermost folder, up to the root, that is named for a split. Anything else is for training."""
-        folder = os.path.dirname(path)
-        if folder not in self._splits:
-            names = Path(os.path.relpath(folder, self.root)).parts[::-1]
-            self._splits[folder] = next(filter(None, map(split_named, names)), None)
-        return self._splits[folder] or "train"
+        """What no folder gives to a split is for training."""
+        return self.folder_split(os.path.dirname(path)) or "train"
 
     def by_stem(self, suffixes: Iterable[str]) -> dict[str, list[str]]:
-        index = defaultdict(list)
-        for path in self.files(suffixes):
-            index[stem(path).casefold()].append(path)
-        return dict(index)
+        """Files by the `name_key` of their stems."""
+        if (wanted := frozenset(suffixes)) not in self._stems:
+            index = self._stems[wanted] = {}
+            for path in self.files(wanted):
+                index.setdefault(name_key(stem(path)), []).append(path)
+        return self._stems[wanted]
 
 
-def _loops(folder: str, name: str, real: Path) -> bool:
+def _is_data(folder: str, name: str) -> bool:
     path = os.path.join(folder, name)
-    return os.path.islink(path) and real.is_relative_to(os.path.realpath(path))
-
-
-def nearest(candidates: list[str], label_file: str, hint: str = "") -> str | None:
-    """Of files with one name, the one whose folders are most like the label file's and those in `hint`."""
-    if len(candidates) < 2:
-        return candidates[0] if candidates else None
-
-    def folders(path: str) -> set[str]:
-        return {split_named(part) or part.casefold() for part in re.split(r"[\\/]", path)[:-1]}
-
-    wanted = folders(label_file) | folders(hint)
-    ranked = sorted(
-        ((len(wanted & folders(path)), len(os.path.commonpath([path, label_file])), path) for path in candidates),
-        reverse=True,
-    )
-    if ranked[0][:2] == ranked[1][:2]:
-        raise UserError(f"{label_file}: its labels could be for {ranked[0][2]} or {ranked[1][2]}; remove one")
-    return ranked[0][2]
+    loops = os.path.islink(path) and Path(folder).resolve().is_relative_to(os.path.realpath(path))
+    return not (name.startswith(".") or name.lower() in _STRAY_FOLDERS or loops)

@@ -6,23 +6,25 @@ from collections import defaultdict
 
 from mmuav.data.formats.builder import Builder, Clip, Label
 from mmuav.data.formats.text import table, whole
-from mmuav.data.formats.tree import Tree, stem
-from mmuav.data.records import IGNORED, Corpus
+from mmuav.data.formats.tree import stem
+from mmuav.data.records import IGNORED
 from mmuav.errors import UserError
 from mmuav.io.images import IMAGE_SUFFIXES
 
+FORMAT = "uavdt"
 LOOKS_FOR = "UAVDT: SEQ_gt_whole.txt files, with frames in SEQ/img000001.jpg"
 CLASSES = ("car", "truck", "bus")
 _COLUMNS = "frame,target,left,top,width,height,out_of_view,occlusion,category"
 _WHOLE = "_gt_whole"
 
 
-def read(tree: Tree, frame_stride: int | None) -> Corpus | None:
+def read(builder: Builder) -> bool:
+    tree = builder.tree
     texts = {stem(path).lower(): path for path in tree.files((".txt",))}
     sequences = [name.removesuffix(_WHOLE) for name in texts if name.endswith(_WHOLE)]
     if not sequences:
-        return None
-    builder = Builder("uavdt", CLASSES)
+        return False
+    builder.name_classes(CLASSES)
     images: dict[str, dict[int, str]] = defaultdict(dict)
     for image in tree.files(IMAGE_SUFFIXES):
         if match := re.fullmatch(r"img(\d+)", stem(image).lower()):
@@ -41,9 +43,12 @@ def read(tree: Tree, frame_stride: int | None) -> Corpus | None:
             for line, (frame, _, *box, _, _, _) in table(ignore, _COLUMNS):
                 region = Label.sized(f"{os.path.basename(ignore)}:{line}", IGNORED, box, True)
                 frames[whole(frame, "the frame", ignore, line) - 1].append(region)
+        # SEQ_gt.txt repeats the boxes for tracking.
+        companions = (ignore, texts.get(f"{sequence}_gt"), attributes.get(sequence))
+        builder.accounted.update(filter(None, companions))
         # The test sequences are the benchmark's only held-out split, and its papers validate on them.
         split = "train" if tree.split_of(attributes.get(sequence, path)) == "train" else "val"
         every_frame = {number: frames[number] for number in {*frames, *images[sequence]}}
         clips.append(Clip(split, images[sequence], path, every_frame, sequence))
-    builder.add_clips(clips, frame_stride)
-    return builder.corpus
+    builder.add_clips(clips)
+    return True

@@ -2,15 +2,15 @@
 
 import os
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import yaml
 
-from mmuav.data.formats.text import read_bytes, read_text
+from mmuav.data.formats.text import listed_names, read_bytes
 from mmuav.data.formats.tree import Tree, split_named, stem
 from mmuav.errors import UserError
 
 MAX_CLASSES = 10_000
+_ABOUT_LABELS = ("names", "nc", "kpt_shape")
 _USUAL_NAMES = ("data", "dataset")
 
 
@@ -25,6 +25,8 @@ def _load(path: str) -> dict:
 
 def find_description(tree: Tree) -> tuple[str, dict] | None:
     """The yaml that was asked for, or the topmost one with `names`."""
+    if tree.description and tree.description.suffix.lower() == ".data":  # Darknet's
+        return None
     if tree.description:
         return str(tree.description), _load(str(tree.description))
     paths = tree.files((".yaml", ".yml"))
@@ -40,6 +42,11 @@ def find_description(tree: Tree) -> tuple[str, dict] | None:
 
     ranked = sorted(found, key=rank)
     if len(ranked) > 1 and rank(ranked[0]) == rank(ranked[1]):
+        tied = [item for item in ranked if rank(item) == rank(ranked[0])]
+        folders = {tree.folder_split(os.path.dirname(path)): os.path.dirname(path) for path, _ in tied}
+        alike = all(content.get("names") == tied[0][1].get("names") for _, content in tied)
+        if alike and len(folders) == len(tied) and None not in folders:  # each split was exported by itself
+            return tied[0][0], {key: value for key, value in tied[0][1].items() if key in _ABOUT_LABELS} | folders
         raise UserError(f"Both {ranked[0][0]} and {ranked[1][0]} describe a dataset. Pass the one you mean.")
     return ranked[0] if ranked else None
 
@@ -60,15 +67,23 @@ def class_names(path: str, content: dict) -> list[str]:
     return [name.strip() for name in names]
 
 
+def keypoint_values(path: str, content: dict) -> int:
+    """How many numbers follow each box of a pose dataset."""
+    match content.get("kpt_shape"):
+        case None | "" | "null":
+            return 0
+        case [str(count), "2" | "3" as numbers] if count.isdecimal():
+            return int(count) * int(numbers)
+    raise UserError(f"{path}: `kpt_shape` must be [the number of keypoints, 2 or 3]")
+
+
 def split_entries(content: dict) -> dict[str, list[str]]:
-    entries: dict[str, Any] = {
-        split: value for key, value in content.items() if (split := split_named(key)) and key.isalpha()
-    }
-    listed = {split: value if isinstance(value, list) else [value] for split, value in entries.items()}
-    return {
-        split: [x for x in values if isinstance(x, str) and x not in ("", "null", "~")]
-        for split, values in listed.items()
-    }
+    entries: dict[str, list[str]] = {}
+    for key, value in content.items():
+        if key.isalpha() and (split := split_named(key)):
+            values = value if isinstance(value, list) else [value]
+            entries.setdefault(split, []).extend(x for x in values if isinstance(x, str) and x not in ("", "null", "~"))
+    return entries
 
 
 def locate(entry: str, folder: Path, prefix: str = "") -> Path | None:
@@ -85,5 +100,5 @@ def locate(entry: str, folder: Path, prefix: str = "") -> Path | None:
 
 def listed_images(listing: Path, folder: Path) -> list[tuple[int, Path | None]]:
     """The images that a text file lists, by line: None for one that is not there."""
-    lines = [(number, line.strip().strip('"')) for number, line in enumerate(read_text(str(listing)).splitlines(), 1)]
-    return [(number, locate(line, listing.parent) or locate(line, folder)) for number, line in lines if line]
+    lines = listed_names(str(listing))
+    return [(number, locate(line, listing.parent) or locate(line, folder)) for number, line in lines]
