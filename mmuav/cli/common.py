@@ -113,7 +113,7 @@ def execute(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None, 
         (run or args.run)(args)
         sys.stdout.flush()
     except UserError as error:
-        sys.exit(f"error: {error}")
+        sys.exit(scrub(f"error: {error}", words))
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)

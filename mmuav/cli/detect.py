@@ -36,6 +36,8 @@ def run(args: argparse.Namespace) -> None:
     from mmuav.inference.sources import expand
     from mmuav.interrupts import Interrupted, deferred_signals
 
+    if args.out.parts[:1] and args.out.parts[0].endswith(":") and not args.out.drive:
+        raise UserError("--out takes a folder, not an address")
     sources = expand(args.sources)
     detector, began = Detector(args.model, args.score_thr, **common.detector_options(args)), time.perf_counter()
     # A video's length is added when it opens.

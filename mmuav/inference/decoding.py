@@ -18,6 +18,7 @@ from mmuav.io.urls import Url
 from mmuav.io.videos import Video
 
 TIMEOUT = 5.0
+NO_PICTURE = 30.0  # seconds, and so longer than any camera leaves between key frames
 _BACK_OFF = (0.5, 30.0)
 
 
@@ -87,6 +88,18 @@ def _is_download(source: Source, container: Any) -> bool:
     return on_web and (container.size or 0) > 0 and (still or bool(container.duration))
 
 
+def _while_alive(stream: Any, stop: threading.Event, listener: Listener) -> Iterator[Any]:
+    """Also ends when data still comes but no picture does, which a time-out on the socket would never notice."""
+    heard = time.monotonic()
+
+    def is_over() -> bool:
+        return stop.is_set() or time.monotonic() - heard > NO_PICTURE
+
+    for _, decoded in Decoder(stream, listener.packet, is_over):
+        yield decoded
+        heard = time.monotonic()
+
+
 def follow(source: Source, stop: threading.Event, listener: Listener | None = None) -> Iterator[Frame]:
     """A live source's frames, reconnecting until `stop` is set. `seconds` is the monotonic clock's, from the call."""
     listener = listener or Listener()
@@ -100,7 +113,7 @@ def follow(source: Source, stop: threading.Event, listener: Listener | None = No
                     return
                 stream = container.streams.video[0]
                 listener.opened(stream)
-                for _, decoded in Decoder(stream, listener.packet, stop):
+                for decoded in _while_alive(stream, stop, listener):
                     if count == first:
                         listener.up()
                     seconds = time.monotonic() - began

@@ -1,5 +1,6 @@
 """Decoding ahead of the detector, in bounded memory."""
 
+import atexit
 import threading
 import time
 import warnings
@@ -20,21 +21,23 @@ class _Camera(Listener):
 
     def __init__(self, feed: Feed, source: Source) -> None:
         self.feed, self.source, self.began = feed, source, time.monotonic()
-        self.worked = self.connected = False
+        self.connections, self.connected = 0, False
 
     def up(self) -> None:
-        self.worked = self.connected = True
+        self.connections += 1
+        self.connected = True
         self.feed.hopeless.discard(self.source)
 
     def down(self, error: UserError, delay: float) -> None:
         if self.connected:
             self.connected = False
             self.feed.offer(self.source)
-        if not self.worked and (isinstance(error, LoginRefused) or time.monotonic() - self.began >= GRACE):
+        if not self.connections and (isinstance(error, LoginRefused) or time.monotonic() - self.began >= GRACE):
             self.feed.hopeless.add(self.source)
         if len(self.feed.hopeless) >= self.feed.reading:
             raise error
-        warnings.warn(f"{error}. Reconnecting in {delay:g} s.", stacklevel=1)
+        # Python shows a warning's text only once, so each outage has its number.
+        warnings.warn(f"{error}. Reconnecting in {delay:g} s (outage {self.connections}).", stacklevel=1)
 
 
 class Feed:
@@ -87,6 +90,7 @@ class Feed:
                 self._changed.notify_all()
 
     def __iter__(self) -> Iterator[Frame | Source | UserError]:
+        atexit.register(self.close)  # a program may end in mid-stream, and threads cannot be joined any later
         for thread in self._threads:
             thread.start()
         while not self._stop.is_set() and (self.reading or self._waiting):
@@ -100,6 +104,7 @@ class Feed:
                 raise item
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._stop.set()
         with self._changed:
             self._changed.notify_all()

@@ -11,6 +11,8 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from mmuav.errors import UserError
 from mmuav.inference.feed import Feed
 from mmuav.inference.frames import Frame, Source
@@ -103,6 +105,8 @@ def frames_from(source: Any, rate: float) -> Iterator[Frame]:
     """The frames of anything that `Detector.track` takes. Images follow each other at `rate` a second."""
     if isinstance(source, Url | Source):
         return _read_ahead([Source(source, "live") if isinstance(source, Url) else source])
+    if isinstance(source, np.ndarray) and (source.ndim < 3 or (source.ndim == 3 and source.shape[2] <= 4)):
+        raise UserError("Tracking takes a sequence of frames, not one image")
     if not isinstance(source, str | os.PathLike | int):
         return _sequence(source, rate)
     sources = expand([str(source)])

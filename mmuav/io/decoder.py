@@ -2,7 +2,6 @@
 
 import heapq
 import os
-import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -74,7 +73,7 @@ class Decoder:
     """Yields a stream's frames with their numbers. A frame that cannot be decoded keeps its number."""
 
     def __init__(
-        self, stream: Any, on_packet: Callable[[Any], None] | None = None, stop: threading.Event | None = None
+        self, stream: Any, on_packet: Callable[[Any], None] | None = None, stop: Callable[[], bool] = lambda: False
     ) -> None:
         self._stream, self._on_packet, self._stop = stream, on_packet, stop
         self._next = 0
@@ -90,7 +89,7 @@ class Decoder:
 
         try:
             for packet in self._stream.container.demux():
-                if self._stop and self._stop.is_set():
+                if self._stop():
                     return
                 if not packet.size:
                     continue

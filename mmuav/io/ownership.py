@@ -14,7 +14,8 @@ from mmuav.io.images import IMAGE_SUFFIXES
 
 LEDGER = ".mmuav-written"
 _SIGNATURE = b"Written by mmuav"
-_IMAGE_FOLDER = re.compile(r"(jpeg)?images|(train|val|test)\d{4}", re.IGNORECASE)
+_IMAGE_FOLDER = re.compile(r"(jpeg)?images?|imgs?|frames|videos", re.IGNORECASE)
+_LABELS = re.compile(r"(labels?|annotations?|xmls?|.*coco.*|instances.*)(\.json|\.xml)|labels?|annotations?|xmls?")
 
 
 def claim_folder(folder: Path, record: str, others: Iterable[str]) -> Path:
@@ -87,12 +88,16 @@ def _names(folder: Path) -> set[str]:
 
 
 def _holds_labelled_images(folder: Path) -> bool:
-    if _IMAGE_FOLDER.fullmatch(folder.name):
-        return any(re.match(r"labels$|annotations$|data(set)?\.ya?ml$", name) for name in _names(folder.parent))
-    names = _names(folder)
+    names, beside = _names(folder), _names(folder.parent)
+    if _IMAGE_FOLDER.fullmatch(folder.name) and ("data.yaml" in beside or any(map(_LABELS.fullmatch, beside))):
+        return True
     stems = [stem for stem, suffix in map(os.path.splitext, names) if suffix in IMAGE_SUFFIXES]
+    if not stems or LEDGER in names:
+        return False
+    if re.match(r"train|val|test|data$", folder.name.lower()) and {"annotations", "labels.json"} & beside:
+        return True
     labelled = sum(f"{stem}.txt" in names or f"{stem}.xml" in names for stem in stems)
-    return 2 * labelled > len(stems) or bool(stems and "_annotations.coco.json" in names)
+    return labelled > max(len(stems) / 2, 1) or "_annotations.coco.json" in names
 
 
 def refuse_inside_dataset(out: Path) -> None:

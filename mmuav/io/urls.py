@@ -100,7 +100,7 @@ def scrub(message: str, words: Iterable[str]) -> str:
     values = [re.sub(r"^--[\w-]+=", "", word) for word in words]
     for word in sorted(filter(looks_like_address, values), key=len, reverse=True):
         try:
-            name = str(Url(word))
+            name = str(Url(word, show_path=True))
         except UserError:
             name = "<address>"
         for spelling in (word, repr(word)[1:-1], str(PurePath(word))):

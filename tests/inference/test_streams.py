@@ -15,7 +15,7 @@ import pytest
 from helpers import lines, mmuav, put, refusal, sky, write, write_video
 
 from mmuav import Detector
-from mmuav.inference import feed
+from mmuav.inference import decoding, feed
 from mmuav.inference.decoding import Listener, follow
 from mmuav.inference.frames import Frame, Source
 from mmuav.inference.outputs import Outputs
@@ -147,6 +147,16 @@ def test_a_listener_hears_packets_and_changes_of_state(url):
     assert list(dict.fromkeys(heard)) == ["h264", "packet", "up", "down"] and heard.count("packet") >= len(frames) > 0
 
 
+def test_a_camera_that_sends_data_but_no_picture_is_down(url, monkeypatch):
+    camera, stop, listener = Camera(url, 128, 128), threading.Event(), Listener()
+    monkeypatch.setattr(decoding, "NO_PICTURE", 0.1)
+    monkeypatch.setattr(decoding.Decoder, "_decode", lambda self, packet: ())
+    listener.down = lambda error, delay: stop.set()
+    assert list(follow(Source(url, "live"), stop, listener)) == [] and camera.is_alive()
+    camera.off.set()
+
+
+@pytest.mark.filterwarnings("ignore:.*Reconnecting")
 def test_a_lone_camera_that_never_answers_is_an_error(url, exported, monkeypatch, tmp_path):
     monkeypatch.setattr(feed, "GRACE", 0)
     assert "2 of 2" in refusal("detect", f"{url}?channel=1", "--track", f"{url}?channel=2", "--model", exported)

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -5,6 +7,7 @@ import pytest
 from helpers import lines, mmuav, put, sky, write, write_video
 
 from mmuav import Detector
+from mmuav.errors import UserError
 from mmuav.inference.frames import Frame, Source
 
 
@@ -46,6 +49,28 @@ def test_a_reconnection_or_a_new_size_starts_afresh(detector):
     assert [track.id for track in results[8].ended + results[16].ended + tracking.finish()] == [1, 2, 3]
 
 
+def test_one_image_is_not_a_sequence_of_rows(detector):
+    with pytest.raises(UserError, match="not one image"):
+        detector.track(flight()[0])
+
+
 def test_threads_share_a_detector_but_no_tracks(detector):
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(lambda width: ids(detector.track(flight(12, width))), [192, 256, 320])) == [[[1]] * 12] * 3
+
+
+def test_a_program_is_left_as_it_was_and_may_end_in_mid_stream(exported, tmp_path):
+    program = """
+import os, sys, warnings
+import av, cv2, onnxruntime, PIL.Image
+
+def state():
+    return list(warnings.filters), dict(os.environ), cv2.getNumThreads(), PIL.Image.MAX_IMAGE_PIXELS
+
+before = state()
+import mmuav
+results = mmuav.Detector(sys.argv[1], backend="onnxruntime").track("a.mp4")
+assert len(next(results)) == 1 and state() == before
+"""
+    write_video(tmp_path / "a.mp4", flight(30))
+    assert not subprocess.run([sys.executable, "-c", program, exported], capture_output=True, check=True).stderr

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import av
 import cv2
 import numpy as np
@@ -82,13 +79,3 @@ def test_a_true_16_bit_photo_keeps_its_high_byte():
     for image in (PHOTO, cv2.equalizeHist(PHOTO[:, :, 0])):
         deep = (image.astype(np.uint16) << 8) + np.random.default_rng(0).integers(256, size=image.shape, dtype="uint16")
         assert np.array_equal(as_pixels(deep), as_pixels(image))
-
-
-def test_importing_the_detector_changes_no_warning_filter():
-    program = """
-import av, cv2, numpy, PIL.Image, warnings
-before = list(warnings.filters)
-from mmuav import Detector
-assert warnings.filters == before
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)

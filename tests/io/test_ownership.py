@@ -62,12 +62,21 @@ def test_an_empty_mount_point_takes_a_new_folder(tmp_path):
 def test_no_output_goes_among_a_datasets_images(tmp_path):
     make_dataset(tmp_path / "yolo", 1, 1)
     for name in (
-        *("flat/a.jpg", "flat/a.txt", "voc/JPEGImages/a.jpg", "voc/Annotations/a.xml", "photos/images/a.jpg"),
+        *("flat/a.jpg", "flat/a.txt", "flat/b.jpg", "flat/b.xml", "clips/videos/a.mp4", "clips/annotations/a.txt"),
+        *("a.jpg", "a.txt", "voc/JPEGImages/a.jpg", "voc/Annotations/a.xml", "photos/images/a.jpg"),
         *("coco/train2017/a.jpg", "coco/annotations/a.json", "rf/train/a.jpg", "rf/train/_annotations.coco.json"),
     ):
         write(tmp_path / name, "")
     os.symlink("yolo/images", "link")
-    for out in ("yolo/images/val/new/out", "link/out", "flat", "voc/JPEGImages/x", "coco/train2017/x", "rf/train/x"):
+    for out in (
+        "clips/videos/x",
+        "yolo/images/val/new/out",
+        "link/out",
+        "flat",
+        "voc/JPEGImages/x",
+        "coco/train2017/x",
+        "rf/train/x",
+    ):
         with pytest.raises(UserError, match="inside a dataset"):
             refuse_inside_dataset(Path(out))
     for out in ("yolo/runs", "photos/images/out", "."):

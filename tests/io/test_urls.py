@@ -7,6 +7,7 @@ from helpers import mmuav, refusal
 
 from mmuav.errors import UserError
 from mmuav.io.urls import Url
+from mmuav.zoo import ASSETS
 
 
 def shown(text, **options):
@@ -80,3 +81,9 @@ def test_argparse_repeats_no_secret(words, capsys):
     with pytest.raises(SystemExit):
         mmuav(*words.format("rtsp://me:Q\\'QZ@cam/1").split())
     assert "error" in (printed := capsys.readouterr().err) and "QZ" not in printed
+
+
+@pytest.mark.parametrize("option", ["--model", "--out"])
+def test_an_address_in_the_wrong_place_is_not_repeated(option, tmp_path):
+    assert "QZ" not in refusal("detect", ASSETS / "sample_clip.mp4", option, "rtsp://me:QZ@cam/1")
+    assert not any(tmp_path.iterdir())
