@@ -26,17 +26,17 @@ class LoginRefused(UserError):
 @contextmanager
 def video_errors(name: str) -> Iterator[None]:
     """FFmpeg's own message may hold a password, so only its cause is kept."""
-    import av
+    from av import EOFError, ExitError, FFmpegError, HTTPForbiddenError, HTTPUnauthorizedError, InvalidDataError
 
     try:
         yield
-    except (av.HTTPUnauthorizedError, av.HTTPForbiddenError) as error:
+    except (HTTPUnauthorizedError, HTTPForbiddenError) as error:
         raise LoginRefused(f"{name}: {error.strerror}") from None
-    except av.ExitError:
+    except ExitError:
         raise UserError(f"{name}: sent nothing in time") from None
-    except av.InvalidDataError, av.EOFError:
+    except InvalidDataError, EOFError:
         raise UserError(f"{name}: not a video, or damaged or cut short") from None
-    except av.FFmpegError as error:
+    except FFmpegError as error:
         raise UserError(f"{name}: {error.strerror}") from None
     except IndexError:
         raise UserError(f"{name}: holds no video") from None
@@ -85,7 +85,7 @@ class Decoder:
         self._ends_badly = self._interlaced = False
 
     def packets(self) -> Iterator[Any]:
-        import av
+        from av import InvalidDataError  # by name, as a module is empty when Python's exit closes this generator
 
         try:
             for packet in self._stream.container.demux():
@@ -97,7 +97,7 @@ class Decoder:
                     self._end = max(self._end, (time + (packet.duration or 0)) * float(packet.time_base))
                 if packet.stream_index == self._stream.index:
                     yield packet
-        except av.InvalidDataError:
+        except InvalidDataError:
             self._ends_badly = True
 
     def _decode(self, packet: Any) -> Iterator[tuple[int, Any]]:

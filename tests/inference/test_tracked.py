@@ -71,6 +71,7 @@ before = state()
 import mmuav
 results = mmuav.Detector(sys.argv[1], backend="onnxruntime").track("a.mp4")
 assert len(next(results)) == 1 and state() == before
+mmuav.io.videos.open_video("a.mp4").read(3)
 """
     write_video(tmp_path / "a.mp4", flight(30))
     assert not subprocess.run([sys.executable, "-c", program, exported], capture_output=True, check=True).stderr
