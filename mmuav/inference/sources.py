@@ -9,16 +9,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mmuav.data.formats.tree import Tree, suffix
 from mmuav.errors import UserError
 from mmuav.inference.feed import Feed
 from mmuav.inference.frames import Frame, Source
 from mmuav.inference.outputs import is_output
 from mmuav.io.files import UniqueNames
-from mmuav.io.folders import files_under
 from mmuav.io.images import IMAGE_SUFFIXES, as_pixels
 from mmuav.io.urls import Url, looks_like_address
 from mmuav.io.videos import VIDEO_SUFFIXES
@@ -29,8 +30,11 @@ _TEXT = {".txt", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".csv", ".md", ".ht
 _NAMED = 20  # files of one suffix
 
 
-def _suffix(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
+def _files_under(folder: str) -> list[str]:
+    tree = Tree(Path(folder))
+    for error in tree.unreadable_folders:
+        warnings.warn(f"{error.filename}: {error.strerror}, so what it holds is not read", stacklevel=1)
+    return tree.files()
 
 
 def _in_counting_order(path: str) -> list:
@@ -41,9 +45,9 @@ def _in_counting_order(path: str) -> list:
 def _name_unread(paths: Iterable[str]) -> None:
     by_suffix = defaultdict(list)
     for path in paths:
-        by_suffix[_suffix(path)].append(path)
-    for suffix, group in by_suffix.items():
-        if suffix not in _MEDIA | _TEXT:
+        by_suffix[suffix(path)].append(path)
+    for kind, group in by_suffix.items():
+        if kind not in _MEDIA | _TEXT:
             listed = ", ".join(group[:_NAMED]) + (f" and {len(group) - _NAMED} more" if len(group) > _NAMED else "")
             warnings.warn(f"Not read, as the suffix is not a known image's or video's: {listed}", stacklevel=1)
 
@@ -51,7 +55,7 @@ def _name_unread(paths: Iterable[str]) -> None:
 def _media_in(name: str) -> list[str]:
     """What a folder or glob holds, less the pictures of earlier runs, unless it is those that are asked for."""
     matches = [name] if os.path.isdir(name) else glob.glob(name, recursive=True)
-    paths = [path for match in matches for path in (files_under(match) if os.path.isdir(match) else [match])]
+    paths = [path for match in matches for path in (_files_under(match) if os.path.isdir(match) else [match])]
     if not matches and looks_like_address(name):
         raise UserError(f"{Url(name).scheme}:// is not a kind of stream that can be read")
     if not is_output(name):
@@ -59,7 +63,7 @@ def _media_in(name: str) -> list[str]:
         paths = [path for path in paths if os.path.dirname(path) not in outputs]
     paths = sorted(set(paths), key=_in_counting_order)
     _name_unread(paths)
-    if media := [path for path in paths if _suffix(path) in _MEDIA]:
+    if media := [path for path in paths if suffix(path) in _MEDIA]:
         return media
     raise UserError(f"{name}: {'holds no images or videos' if matches else 'no such file or folder'}")
 
@@ -72,7 +76,7 @@ def expand(names: Iterable[str]) -> list[Source]:
             sources.append(Source(name, "live"))
         else:
             paths = [name] if os.path.isfile(name) else _media_in(name)
-            sources += [Source(path, "image" if _suffix(path) in IMAGE_SUFFIXES else "video") for path in paths]
+            sources += [Source(path, "image" if suffix(path) in IMAGE_SUFFIXES else "video") for path in paths]
     cameras = UniqueNames()  # two may differ in their logins alone
     return [replace(s, name=cameras.take(s.name)) if s.kind == "live" else s for s in dict.fromkeys(sources)]
 
