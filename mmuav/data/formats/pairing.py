@@ -9,6 +9,7 @@ from typing import NamedTuple
 from mmuav.data.formats.tree import Tree, name_key, split_named, stem, suffix
 from mmuav.errors import UserError
 
+_FEW = 4  # files of one name
 _PLAIN_FOLDERS = {"images", "image", "img", "imgs", "jpegimages", "data", "videos"}
 
 
@@ -42,6 +43,7 @@ class _Match(NamedTuple):
     closeness: _Closeness
     exact_name: bool
     path: str
+    rival: str = ""  # another file that suits as well
 
 
 def shared_tail(first: Sequence[str], second: Sequence[str]) -> int:
@@ -55,12 +57,16 @@ def path_parts(path: str) -> list[str]:
 
 
 class _Pairing:
-    def __init__(self, tree: Tree, suffixes: Collection[str], refuse_ties: bool) -> None:
+    def __init__(self, tree: Tree, suffixes: Collection[str]) -> None:
         self.tree = tree
-        self.refuse_ties = refuse_ties
         self.suffixes = suffixes
         self.files = tree.by_stem(suffixes)
-        self.splits = {tree.folder_split(folder) for folder in {_folder(path) for path in tree.files(suffixes)}}
+        self.folders = {_folder(path) for path in tree.files(suffixes)}
+        self.splits = set(map(tree.folder_split, self.folders))
+        self.parts = functools.cache(path_parts)
+        self.split_named = functools.cache(split_named)
+        self.tiers = functools.cache(self._tiers)
+        self.namesakes_by_folder = functools.cache(self._namesakes_by_folder)
         self.closeness = functools.cache(self._closeness)
 
     def _closeness(self, origin: _Origin, folder: str) -> _Closeness | None:
@@ -69,28 +75,47 @@ class _Pairing:
         has_own_folder = origin.split is not None and origin.split in self.splits
         if has_own_folder and split not in (origin.split, None, split_named(origin.written_folder)):
             return None
-        parts, own, written = map(path_parts, (folder, origin.folder, origin.written_folder))
-        names = [{split_named(part) or part for part in path} for path in (parts, own + written)]
+        parts, own, written = map(self.parts, (folder, origin.folder, origin.written_folder))
+        names = [{self.split_named(part) or part for part in path} for path in (parts, own + written)]
         return _Closeness(
             shared_tail(written, parts),
             split is not None and split == origin.split,
             len(names[0] & names[1]),
             shared_tail(parts[::-1], own[::-1]),
-            not _PLAIN_FOLDERS.isdisjoint(parts[len(path_parts(self.tree.root)) :]),
+            not _PLAIN_FOLDERS.isdisjoint(parts[len(self.parts(self.tree.root)) :]),
         )
 
-    def nearest(self, origin: _Origin, name: str, source: str) -> _Match | None:
+    def _tiers(self, origin: _Origin) -> list[list[str]]:
+        """The folders that suit an origin equally well, the nearest first."""
+        tiers = defaultdict(list)
+        for folder in self.folders:
+            if closeness := self.closeness(origin, folder):
+                tiers[closeness].append(folder)
+        return [tiers[closeness] for closeness in sorted(tiers, reverse=True)]
+
+    def _namesakes_by_folder(self, key: str) -> dict[str, list[str]]:
+        by_folder = defaultdict(list)
+        for path in self.files[key]:
+            by_folder[_folder(path)].append(path)
+        return dict(by_folder)
+
+    def _candidates(self, origin: _Origin, key: str) -> list[str]:
+        """Where every sequence has a 0001.jpg, only the nearest folders are looked in."""
+        if len(paths := self.files.get(key, [])) <= _FEW:
+            return paths
+        by_folder = self.namesakes_by_folder(key)
+        near = ([path for folder in tier for path in by_folder.get(folder, ())] for tier in self.tiers(origin))
+        return next(filter(None, near), [])
+
+    def nearest(self, origin: _Origin, name: str) -> _Match | None:
         bare = stem(name) if suffix(name) in self.suffixes else name
-        places = [(*path.rpartition(os.sep), path) for path in self.files.get(name_key(bare), ())]
         ranked = sorted(
-            _Match(closeness, name == file or name == stem(file), path)
-            for folder, _, file, path in places
-            if (closeness := self.closeness(origin, folder))
+            _Match(closeness, path.endswith(os.sep + name) or name == stem(path), path)
+            for path in self._candidates(origin, name_key(bare))
+            if (closeness := self.closeness(origin, _folder(path)))
         )
         if len(ranked) > 1 and ranked[-1][:2] == ranked[-2][:2]:
-            if not self.refuse_ties:
-                return None
-            raise UserError(f"{source}: {name} could be {ranked[-1].path} or {ranked[-2].path}; remove one")
+            return ranked[-1]._replace(rival=ranked[-2].path)
         return ranked[-1] if ranked else None
 
 
@@ -111,9 +136,9 @@ def pair(
     That is the nearest file of its name, unless something shows it to be another picture: a nearer label claims it,
     the label's neighbours have theirs in a nearer folder, or the folders that its source writes are right elsewhere.
     """
-    pairing = _Pairing(tree, suffixes, refuse_ties)
+    pairing = _Pairing(tree, suffixes)
     origins = [_origin(mention) for mention in mentions]
-    found = [pairing.nearest(*origin, mention.source) for origin, mention in zip(origins, mentions)]
+    found = [pairing.nearest(origin, name) for origin, name in origins]
     votes: dict[_Origin, Counter[_Closeness]] = defaultdict(Counter)
     true_folders = set()  # the sources whose written folders exist
     for (origin, _), mention, match in zip(origins, mentions, found):
@@ -134,7 +159,11 @@ def pair(
     best: dict[str, _Match] = {}
     for match in filter(None, sound):
         best[match.path] = max(match, best.get(match.path, match))
-    return [match.path if match and match == best[match.path] else None for match in sound]
+    won = [match if match and match[:2] == best[match.path][:2] else None for match in sound]
+    for mention, match in zip(mentions, won):
+        if match and match.rival and refuse_ties:
+            raise UserError(f"{mention.source}: {mention.name} could be {match.path} or {match.rival}; remove one")
+    return [match.path if match and not match.rival else None for match in won]
 
 
 def pair_by_name(

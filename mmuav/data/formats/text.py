@@ -26,7 +26,7 @@ def read_bytes(path: str) -> bytes:
 
 def read_text(path: str) -> str:
     try:
-        return read_bytes(path).decode("utf-8-sig")
+        return read_bytes(path).decode().removeprefix("\ufeff")  # several times as fast as utf-8-sig
     except UnicodeDecodeError as error:
         raise UserError(f"{path}: not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
 

@@ -31,8 +31,8 @@ def stem(path: str) -> str:
 
 
 def suffix(path: str) -> str:
-    name = path.rpartition(os.sep)[2]
-    return name[name.rfind(".") :].lower() if "." in name else ""
+    _, dot, ending = path.rpartition(".")
+    return dot + ending.lower() if dot and os.sep not in ending else ""
 
 
 def name_key(name: str) -> str:
@@ -70,7 +70,7 @@ class Tree:
             for folder, subfolders, names in os.walk(top, onerror=listing.errors.append, followlinks=True):
                 listing.folders.add(folder)
                 subfolders[:] = [name for name in subfolders if _is_data(folder, name)]
-                for name in names:
+                for name in sorted(names):  # in runs, which makes each later sort quick
                     if not is_hidden(name):
                         listing.by_suffix[suffix(name)].append(folder + os.sep + name)
                 if (count := count + len(names)) > MAX_FILES:

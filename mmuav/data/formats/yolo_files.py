@@ -1,5 +1,6 @@
 """Where a YOLO dataset keeps each image's label file, and its class names."""
 
+import functools
 import os
 import re
 from collections.abc import Iterable
@@ -59,28 +60,31 @@ def surroundings(tree: Tree, image_folders: Iterable[str]) -> Tree:
 
 
 def _usual_labels(folder: str) -> dict[str, str]:
-    """The text files in an image folder and in its `labels` folder, which wins, by their exact and loose names."""
-    exact = {
-        entry.name[:-4]: entry.path
-        for place in (Path(folder), *_label_folders(Path(folder)))
-        for entry in os.scandir(place)
-        if entry.name.lower().endswith(".txt") and not is_hidden(entry.name)
+    """By stem, the text files in an image folder and in its `labels` folder, which wins."""
+    return {
+        name[:-4]: place + os.sep + name
+        for place in (folder, *map(str, _label_folders(Path(folder))))
+        for name in os.listdir(place)
+        if name[-4:].lower() == ".txt" and not is_hidden(name)
     }
+
+
+def _loosely(labels: dict[str, str]) -> dict[str, str]:
     # Windows hides suffixes, which gives a.txt.txt; some tools write a.jpg.txt.
-    doubled = {name_key(stem(name)): path for name, path in exact.items() if suffix(name) in (*IMAGE_SUFFIXES, ".txt")}
-    return doubled | {name_key(name): path for name, path in exact.items()} | exact
+    extra = IMAGE_SUFFIXES | {".txt"}
+    doubled = {name_key(stem(name)): path for name, path in labels.items() if suffix(name) in extra}
+    return doubled | {name_key(name): path for name, path in labels.items()}
 
 
 def find_label_files(builder: Builder, images: Iterable[str]) -> dict[str, str]:
     """By image: in the matching `labels` folder or beside it, or else in a folder that can be for no other images."""
-    by_folder: dict[str, dict[str, str]] = {}
+    exact = functools.cache(_usual_labels)
+    loose = functools.cache(lambda folder: _loosely(exact(folder)))
     found, unlabelled = {}, set()
     for image in images:
         folder, _, name = image.rpartition(os.sep)
-        if folder not in by_folder:
-            by_folder[folder] = _usual_labels(folder)
-        usual, bare = by_folder[folder], name.rpartition(".")[0]
-        if path := usual.get(name) or usual.get(bare) or usual.get(name_key(bare)):
+        usual, bare = exact(folder), name.rpartition(".")[0]
+        if path := usual.get(bare) or usual.get(name) or loose(folder).get(name_key(bare)):
             found[image] = path
         else:
             unlabelled.add(image)

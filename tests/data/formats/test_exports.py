@@ -80,6 +80,7 @@ def test_yolo_rows(read, row, shape):
         (YAML | {"export.csv": "drone,110,50,20,10,a.jpg,200,100"}, "export.csv seems to hold labels"),
         ({"a.json": '{"shapes": [{"points": [[1, 1], [5, 5]]}]}'}, "a.json is in another format"),
         ({"labels/a.png": IMAGE}, "no dataset recognised"),
+        ({"a.png": IMAGE, "a.xml": xml()}, "a.xml: a could be"),
         ({"notes.txt": "filmed in May"}, "no dataset recognised"),
     ],
 )
@@ -127,6 +128,15 @@ def test_a_missing_images_labels_never_go_to_its_namesake(read, images, texts, m
     first, *others = images.split()
     assert [(name.split()[1], found) for name, found in boxes.items()] == [(first, [BOX])]
     assert problems == {missing: "missing image"} | dict.fromkeys(others, "unused image")
+
+
+def test_sequences_that_number_their_frames_alike(read):
+    names = [f"val/{sequence}/1.jpg" for sequence in "abcdefg"]
+    boxes, problems = read(" ".join(names[1:]), {"val.json": coco(*names[:-1], "val/g/1.png")})
+    assert (boxes, problems) == (
+        {f"val {name}": [BOX] for name in names[1:]},
+        {"val.json:val/a/1.jpg": "missing image"},
+    )
 
 
 @pytest.mark.parametrize("name", ["C:\\media\\upload\\3\\a.jpg", "../../label-studio/upload/3/a.jpg", "./a.png"])
