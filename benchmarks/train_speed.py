@@ -32,7 +32,7 @@ def ours(data: str, folder: str, tick) -> None:
             raise
 
     ProgressHook.after_train_step = after_train_step
-    train("yolov11", {"data.paths": [data], "work_dir": folder})
+    train("yolov11", data, work_dir=folder)
 
 
 def peer(data: str, folder: str, tick) -> None:

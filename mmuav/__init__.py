@@ -1,9 +1,16 @@
 """Find small drones in camera images. Importing this package loads neither torch nor OpenMMLab."""
 
+import importlib
 from typing import Any
 
 __version__ = "0.3.0"
-__all__ = ["Detector", "register_all_modules"]
+_HOMES = dict(
+    Detector="mmuav.inference.detector",
+    train="mmuav.apis.training",
+    test="mmuav.apis.testing",
+    export="mmuav.apis.exporting",
+)
+__all__ = ["Detector", "export", "register_all_modules", "test", "train"]
 
 
 def register_all_modules() -> None:
@@ -14,8 +21,6 @@ def register_all_modules() -> None:
 
 
 def __getattr__(name: str) -> Any:
-    if name == "Detector":
-        from mmuav.inference.detector import Detector
-
-        return Detector
-    raise AttributeError(f"module 'mmuav' has no attribute {name!r}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mmuav' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)

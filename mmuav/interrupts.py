@@ -1,5 +1,6 @@
 """Ctrl-C and SIGTERM as a request to stop at the next safe point."""
 
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -33,7 +34,15 @@ def deferred_signals(notify: Callable[[], None] = lambda: None) -> Iterator[list
             signal.signal(number, handler)
 
 
-def ignore_signals(worker: int) -> None:
-    """For loader workers, which must outlive a signal to the whole process group until the run is saved."""
-    for number in SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+def obey_only_the_parent(worker: int = 0) -> None:
+    """A signal to the whole job must leave its workers alive until the run is saved. Their own parent's ends them."""
+    if not hasattr(signal, "sigwaitinfo"):
+        return
+
+    def wait() -> None:
+        while signal.sigwaitinfo(SIGNALS).si_pid != os.getppid():
+            pass
+        os._exit(0)
+
+    signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
+    threading.Thread(target=wait, daemon=True).start()

@@ -11,6 +11,12 @@ ZOO_ROOT = _PACKAGE / ".mim" if (_PACKAGE / ".mim").is_dir() else _PACKAGE.paren
 CONFIGS = ZOO_ROOT / "configs"
 
 
+def bundled(path: Path, suffix: str) -> Path:
+    """`path`, unless it is no file and is the zoo name of bundled weights."""
+    weights = ASSETS / f"{path.name}{suffix}"
+    return weights if len(path.parts) == 1 and not path.exists() and weights.is_file() else path
+
+
 def zoo_configs() -> dict[str, Path]:
     paths = [*sorted(CONFIGS.glob("*.py")), *sorted(CONFIGS.glob("*/*.py"))]
     return {path.stem: path for path in paths if path.parent.name not in ("_base_", "deploy")}

@@ -71,6 +71,27 @@ def mmuav(*args):
     main([str(arg) for arg in args])
 
 
+# Each recipe, cut down to steps of milliseconds.
+_SMALL_MODEL = dict(
+    backbone=dict(_delete_=True, type="mmuav.KestrelBackbone", widths=[8, 8, 16, 16], out_indices=(1, 2)),
+    neck=dict(_delete_=True, type="mmuav.KestrelNeck", out_channels=[16, 16]),
+)
+RECIPES = dict(
+    kestrel_n={"train_dataloader.batch_size": 4, "train_dataloader.dataset.crops_per_image": 1},
+    yolov11={"train_dataloader.batch_size": 4, "framing.size": 64},
+)
+
+
+def quick_run(data, recipe="kestrel_n", options=None, **flags):
+    """`mmuav.train` of a tiny model, with six steps to an epoch of the `data` fixture."""
+    from mmuav import train
+
+    model = {f"model.{key}": value for key, value in _SMALL_MODEL.items()}
+    options = {**model, **RECIPES[recipe], "optim_wrapper.precision": "fp32", **(options or {})}
+    length = {} if flags.keys() & {"epochs", "minutes"} else dict(steps=2)
+    return train(recipe, data, options=options, **length | flags)
+
+
 def refusal(*args):
     """The message with which the command refuses."""
     with pytest.raises(SystemExit) as stop:
@@ -115,9 +136,9 @@ def unsettle(model, seed=0):
 
 
 def zoo_model(name, classes=None, **options):
-    from mmuav.checkpoints.format import build_model
     from mmuav.engine.config import load_config
     from mmuav.engine.fit import set_classes
+    from mmuav.models.building import build_model
 
     config = load_config(name, options)
     if classes:
@@ -132,6 +153,7 @@ def random_checkpoint(name, path):
     from mmuav.checkpoints.format import describe, write_checkpoint
     from mmuav.engine.config import load_config
     from mmuav.engine.fit import set_classes
+    from mmuav.models.resolving import resolve_spec
 
     torch.manual_seed(0)
     config, model = load_config(name), unsettle(zoo_model(name, len(CLASSES)))
@@ -140,5 +162,6 @@ def random_checkpoint(name, path):
         norm.momentum = 0.9
     with torch.no_grad():
         model.train()(torch.rand(2, 3, 128, 128) * torch.rand(2, 1, 128, 1))
-    write_checkpoint(dict(meta=describe(config, CLASSES), state_dict=model.state_dict()), path)
+    spec = resolve_spec(config.model, CLASSES, config.framing)
+    write_checkpoint(dict(meta=describe(config, spec), state_dict=model.state_dict()), path)
     return path

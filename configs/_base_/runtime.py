@@ -1,15 +1,14 @@
 custom_imports = dict(imports=["mmuav.registry"])
 default_scope = "mmuav"
+runner_type = "mmuav.Runner"
 randomness = dict(seed=0)
+# Forked loader workers start at once and share the image cache.
 env_cfg = dict(cudnn_benchmark=True, mp_cfg=dict(mp_start_method="fork"), dist_cfg=dict(backend="nccl"))
-sync_bn = "torch"  # takes effect on several GPUs only; CPUs use gloo and plain batch norm
 visualizer = dict(type="mmdet.DetLocalVisualizer", vis_backends=[dict(type="LocalVisBackend")])
 default_hooks = dict(
-    runtime_info=None,
-    timer=None,
-    sampler_seed=None,
     logger=dict(type="mmuav.ProgressHook"),
-    checkpoint=dict(type="mmuav.CheckpointHook", metric="mAP"),
+    checkpoint=dict(type="mmuav.CheckpointHook"),
+    sync_buffers=dict(type="SyncBuffersHook"),
 )
 val_cfg = dict(type="mmuav.ValLoop")
 test_cfg = dict(type="mmuav.TestLoop")

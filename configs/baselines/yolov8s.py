@@ -1,4 +1,5 @@
 _base_ = "yolov8n.py"
 
-wider = dict(widen_factor=0.5)
-model = dict(backbone=wider, neck=wider, bbox_head=dict(head_module=wider))
+model = dict(
+    backbone=dict(widen_factor=0.5), neck=dict(widen_factor=0.5), bbox_head=dict(head_module=dict(widen_factor=0.5))
+)

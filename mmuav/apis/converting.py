@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
-from mmuav.checkpoints.format import build_model, describe, find_checkpoint, write_checkpoint
+from mmuav.checkpoints.format import describe, find_checkpoint, write_checkpoint
 from mmuav.checkpoints.transfer import transfer
 from mmuav.checkpoints.ultralytics import read_ultralytics
 from mmuav.engine.config import load_config
 from mmuav.engine.fit import set_classes
 from mmuav.errors import UserError
+from mmuav.models.building import build_model
+from mmuav.models.resolving import resolve_spec
 
 
 def _shapes(weights: dict) -> dict:
@@ -28,5 +30,6 @@ def convert(source: Path, out: Path, config_name: str | None = None) -> list[str
             f"{source}: not a stock YOLOv10, YOLO11 or YOLO12. With --config, the layers that match are taken."
         )
     report = transfer(model, classes, source)
-    write_checkpoint(dict(meta=describe(config, classes), state_dict=model.state_dict()), out)
+    spec = resolve_spec(config.model, classes, config.get("framing"))
+    write_checkpoint(dict(meta=describe(config, spec), state_dict=model.state_dict()), out)
     return report

@@ -12,7 +12,9 @@ from mmuav.checkpoints.format import find_checkpoint, load_tensors
 from mmuav.checkpoints.ultralytics import is_ultralytics, read_ultralytics
 from mmuav.data.classes import class_key
 from mmuav.errors import UserError
+from mmuav.models.preprocessor import NORMALISATION
 
+_LEAST_SHARE = 0.1  # of the parameters; with fewer it would be a run from scratch that does not say so
 _BRANCH = re.compile(r"(bbox_head\.(?:guide\.)?(?:box|class)_branches\.)(\d+)(\..*)")
 
 
@@ -27,6 +29,15 @@ def read_weights(path: str | Path) -> tuple[dict[str, Tensor], list[str]]:
         raise UserError(f"{path}: holds no weights")
     classes = checkpoint.get("meta", {}).get("dataset_meta", {}).get("classes", ())
     return checkpoint.get("state_dict", checkpoint), list(classes)
+
+
+def normalisation_in(path: str | Path) -> dict[str, Any]:
+    """The preprocessor's options that one of our checkpoints records. Other files record none."""
+    path = find_checkpoint(path)
+    checkpoint = {} if is_ultralytics(path) else load_tensors(path)
+    meta = checkpoint.get("meta", {}) if isinstance(checkpoint, dict) else {}
+    stored = meta.get("model", {}).get("data_preprocessor") if "format_version" in meta else None
+    return {key: value for key, value in (stored or {}).items() if key in NORMALISATION}
 
 
 def _align_levels(weights: dict[str, Tensor], own: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -63,13 +74,13 @@ def transfer(model: Any, classes: Sequence[str], path: str | Path) -> list[str]:
         if getattr(weights.get(key), "shape", None) != value.shape and value.ndim
     }
     taken = {key: weights[key] for key in own if key in weights and layer(key) not in broken}
-    if not taken:
-        raise UserError(f"{path}: none of its layers fits this model")
-    model.load_state_dict(taken, strict=False)
     loaded, total = Counter[str](), Counter[str]()
     for key, weight in model.named_parameters():
         total[key.partition(".")[0]] += weight.numel()
         loaded[key.partition(".")[0]] += weight.numel() * (key in taken)
+    if loaded.total() < _LEAST_SHARE * total.total():
+        raise UserError(f"{path} is of another model: only {loaded.total():,} of {total.total():,} parameters fit")
+    model.load_state_dict(taken, strict=False)
     fresh = sorted({".".join(name.split(".")[:4]) for name in broken})
     return [
         f"From {path}: "

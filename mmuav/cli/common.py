@@ -2,14 +2,18 @@
 
 import argparse
 import contextlib
+import importlib
 import io
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mmuav.apis.arguments import tell
+from mmuav.engine.memory import ask_for_huge_pages
 from mmuav.errors import UserError
 from mmuav.inference.backends import BACKENDS
 from mmuav.io.urls import scrub
@@ -17,7 +21,8 @@ from mmuav.io.urls import scrub
 if TYPE_CHECKING:
     from mmuav.data.records import Corpus
 
-MODEL_HELP = "a checkpoint, a work directory, or an exported file or folder"
+MODEL_HELP = "a checkpoint, a work directory, an export, or the zoo name of bundled weights"
+DATA_FLAGS = ("data", "class_map", "frame_stride", "split_seed")
 DATA_HELP = "a dataset's folder or its data.yaml; `sample` is the bundled one"
 
 
@@ -36,15 +41,15 @@ def add_data_options(parser: argparse.ArgumentParser, required: bool | None = Fa
     )
 
 
-def read_data(args: argparse.Namespace, quiet: bool = False) -> Corpus:
-    from mmuav.data.classes import parse_class_map
-    from mmuav.data.reading import read_corpus, summarise_problems
+def flags(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Those of `names` that the command has, as keywords."""
+    return {name: value for name, value in vars(args).items() if name in names}
 
-    stride = 1 if args.frame_stride is None else args.frame_stride
-    corpus = read_corpus(args.data, parse_class_map(args.class_map or ()), stride, args.split_seed or 0)
-    for line in () if quiet else summarise_problems(corpus.problems):
-        tell(line)
-    return corpus
+
+def read_data(args: argparse.Namespace, quiet: bool = False) -> Corpus:
+    from mmuav.apis import arguments
+
+    return arguments.read_data(**flags(args, *DATA_FLAGS), say=(lambda line: None) if quiet else tell)
 
 
 def add_override_option(parser: argparse.ArgumentParser) -> None:
@@ -58,28 +63,34 @@ def add_length_options(parser: argparse.ArgumentParser) -> None:
     length.add_argument("--minutes", type=float, help="fit the whole schedule, validation included, into this time")
 
 
-def length_options(args: argparse.Namespace) -> dict[str, Any]:
-    return {"train_cfg.max_epochs": args.epochs, "train_cfg.max_iters": args.steps, "train_cfg.minutes": args.minutes}
-
-
 def add_config_options(parser: argparse.ArgumentParser, launcher: bool = True) -> None:
     parser.add_argument("config", help="a config file, or a name from `mmuav zoo`")
     add_override_option(parser)
     if launcher:
         add_data_options(parser)
         parser.add_argument("--work-dir", help="where results go")
-        parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
+        parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"])
         parser.add_argument("--local_rank", "--local-rank", type=int, default=0, help=argparse.SUPPRESS)
 
 
-def config_options(args: argparse.Namespace, **more: Any) -> dict[str, Any]:
-    """The command's arguments as dotted config keys."""
-    from mmuav.engine.config import parse_options
+def parse_options(entries: Sequence[str] | None) -> dict[str, Any]:
+    """`--cfg-options`, as MMDetection reads them."""
+    if not entries:
+        return {}
+    if bad := [entry for entry in entries if "=" not in entry]:
+        raise UserError(f"--cfg-options takes KEY=VALUE, not {bad[0]!r}")
+    from mmengine.config import DictAction
 
-    data = {f"data.{key}": getattr(args, key) for key in ("class_map", "frame_stride", "split_seed")}
-    data["data.paths"] = args.data
-    given = {key: getattr(args, key, None) for key in ("launcher", "work_dir")} | data | more
-    return {**parse_options(args.cfg_options), **{key: value for key, value in given.items() if value is not None}}
+    pairs = (entry.split("=", 1) for entry in entries)
+    return {key: DictAction._parse_iterable(value) for key, value in pairs}
+
+
+def config_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The command's arguments as dotted config keys."""
+    from mmuav.apis.arguments import as_options
+
+    given = flags(args, *DATA_FLAGS, "work_dir", "launcher", "epochs", "steps", "minutes")
+    return parse_options(args.cfg_options) | as_options(**given)
 
 
 def add_detector_options(parser: argparse.ArgumentParser) -> None:
@@ -91,15 +102,32 @@ def add_detector_options(parser: argparse.ArgumentParser) -> None:
 
 
 def detector_options(args: argparse.Namespace) -> dict[str, Any]:
-    return {key: getattr(args, key) for key in ("iou_thr", "max_detections", "size", "tile", "backend")}
+    return flags(args, "iou_thr", "max_detections", "size", "tile", "backend")
 
 
-def tell(message: object) -> None:
-    print(message, file=sys.stderr, flush=True)
+def add_command(parser: argparse.ArgumentParser, command: Any) -> None:
+    command.add_arguments(parser)
+    parser.add_argument(
+        "--custom-imports", nargs="+", action="extend", metavar="MODULE", help="import your parts: modules or .py files"
+    )
+    parser.set_defaults(run=command.run)
 
 
-def execute(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None, run: Callable | None = None) -> None:
+def _import_user_module(name: str) -> None:
+    path = Path(name).resolve()
+    folder, module = (path.parent, path.stem) if name.endswith(".py") else (Path.cwd(), name)
+    # The processes that a command starts need it too.
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(folder)]))
+    sys.path.append(str(folder))
+    try:
+        importlib.import_module(module)
+    except Exception as error:  # a user's module may raise anything
+        raise UserError(f"--custom-imports {name}: {type(error).__name__}: {error}") from error
+
+
+def execute(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> None:
     """Parse and run. A user's mistake or a failed write ends with its message, not a traceback."""
+    ask_for_huge_pages()
     words = sys.argv[1:] if argv is None else argv
     try:
         with contextlib.redirect_stderr(complaint := io.StringIO()):  # argparse quotes what it refuses
@@ -110,7 +138,9 @@ def execute(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None, 
     warnings.filterwarnings("ignore", category=FutureWarning)  # upstream's use of torch, which users cannot change
     warnings.filterwarnings("ignore", "torch.meshgrid|In MMCV v1|Image size .* decompression bomb")
     try:
-        (run or args.run)(args)
+        for name in args.custom_imports or ():
+            _import_user_module(name)
+        args.run(args)
         sys.stdout.flush()
     except UserError as error:
         sys.exit(scrub(f"error: {error}", words))
@@ -127,5 +157,5 @@ def execute(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None, 
 def run_tool(command: Any) -> None:
     """Run one command's module as a script under `tools/`."""
     parser = argparse.ArgumentParser(description=command.__doc__)
-    command.add_arguments(parser)
-    execute(parser, run=command.run)
+    add_command(parser, command)
+    execute(parser)

@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from mmuav.cli import common
-from mmuav.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,10 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.int8 != bool(args.data):
-        raise UserError("--int8 and --data go together: INT8 is calibrated and scored on your data")
-    corpus = common.read_data(args) if args.int8 else None
-    from mmuav.deploy.export import export
+    from mmuav.apis.exporting import export
 
-    export(args.model, args.format, args.out, corpus, args.max_loss)
-    print(f"Wrote {args.out}")
+    out = export(args.model, args.out, **common.flags(args, *common.DATA_FLAGS, "format", "int8", "max_loss"))
+    print(f"Wrote {out}")

@@ -2,7 +2,7 @@
 
 import argparse
 
-from mmuav.cli.common import add_config_options
+from mmuav.cli.common import add_config_options, parse_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from mmuav.apis.measuring import model_size
-    from mmuav.engine.config import load_config, parse_options
+    from mmuav.engine.config import load_config
     from mmuav.structures.framing import round_up
 
     width, height = (round_up(side, 32) for side in args.shape)

@@ -6,14 +6,12 @@ from typing import Any
 
 from mmuav import __version__
 from mmuav.cli import convert, data_check, data_convert, data_draw, demo, detect, export, reproduce, test, train, zoo
-from mmuav.cli.common import execute
+from mmuav.cli.common import add_command, execute
 
 
 def _add(commands: Any, **modules: Any) -> None:
     for name, module in modules.items():
-        parser = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        module.add_arguments(parser)
-        parser.set_defaults(run=module.run)
+        add_command(commands.add_parser(name, help=module.__doc__, description=module.__doc__), module)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
     recipe = None if args.recipe == "paper" else find_config("yolov11_fast" if args.recipe == "fast" else args.recipe)
     from mmuav.apis.reproduce.running import Plan, reproduce
 
-    options = common.config_options(args, **common.length_options(args))
+    options = common.config_options(args)
     plan = Plan(rows, args.seeds, recipe, options, args.protocol, args.processes, args.jobs)
     failed = reproduce(table, plan, out, functools.partial(print, flush=True))
     print(f"\n{(out / f'{table.name}.md').read_text('utf-8')}\nWrote {out / table.name}.md, .csv and .png")

@@ -20,14 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.tta:
         raise UserError("--tta: these models define no test-time augmentation. Try --cfg-options framing.size=N.")
-    from mmuav.apis.runner_testing import test
+    from mmuav.apis.runner_testing import test_with_runner
     from mmuav.engine.hooks import DrawingHook
 
     hooks = [DrawingHook(args.show_dir, args.wait_time if args.show else None)] if args.show or args.show_dir else []
-    test(
-        args.config,
-        args.checkpoint,
-        config_options(args, **{"test_dataloader.dataset.split": args.split}),
-        args.out,
-        hooks,
-    )
+    split = {"test_dataloader.dataset.split": args.split} if args.split else {}
+    test_with_runner(args.config, args.checkpoint, config_options(args) | split, args.out, hooks)

@@ -7,6 +7,12 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from mmuav.errors import UserError
+
+
+class MissingOperator(UserError, NotImplementedError):
+    pass
+
 
 class _Extension(ModuleType):
     def __getattr__(self, name: str) -> Callable:
@@ -17,7 +23,7 @@ class _Extension(ModuleType):
             from mmuav.compat import torch_ops  # torchvision takes a while to import
 
             if not hasattr(torch_ops, name):
-                raise NotImplementedError(f"The operator {name} needs a compiled build of mmcv; mmcv-lite lacks it.")
+                raise MissingOperator(f"The operator {name} needs a compiled build of mmcv; mmcv-lite lacks it.")
             return getattr(torch_ops, name)(*args, **kwargs)
 
         return operator

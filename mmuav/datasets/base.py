@@ -3,14 +3,20 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
+from mmengine.dataset import Compose
 from torch.utils.data import Dataset, get_worker_info
 
 from mmuav.data.reading import read_corpus, records_of
 from mmuav.data.records import Corpus, Record
+from mmuav.datasets.transforms.stock import apply_pipeline, build_pipeline, mixed_samples
+from mmuav.errors import UserError
+from mmuav.structures.framing import PAD_VALUE, round_up
+
+_ATTEMPTS = 50  # at a sample that the pipeline does not reject
 
 
 class RecordDataset(Dataset):
@@ -34,50 +40,98 @@ class RecordDataset(Dataset):
     def __len__(self) -> int:
         return len(self.records)
 
+    def __deepcopy__(self, memo: dict) -> Self:
+        return self  # MMEngine copies a loader's config, and with it a dataset that is built already
+
+    def get_cat_ids(self, index: int) -> list[int]:
+        """The labels in an image, which samplers that balance classes ask for."""
+        record = self.records[index % len(self.records)]
+        return record.labels[~record.crowd].tolist()
+
 
 @dataclass(frozen=True)
-class Ticket:
+class BatchRequest:
     """All that decides one process's share of a batch, so that any worker, or a resumed run, makes the same one.
 
-    `slots` are its places in the global batch of `batch_size`. `final` is set for the schedule's last stretch.
-    `hard_spots` [N, 4] are the record, x, y and scale of recent false alarms.
+    `slots` are its places in the global batch of `batch_size`, and `indices` the images that a sampler chose for them.
+    `final` is set for the schedule's last stretch. `hard_negatives` [N, 4] are the record, x, y and scale of recent
+    false alarms.
     """
 
     seed: int
     step: int
     batch_size: int
     slots: range
+    indices: Sequence[int] | None = None
     final: bool = False
-    hard_spots: np.ndarray | None = None
+    hard_negatives: np.ndarray | None = None
 
 
-Sample = tuple[np.ndarray, np.ndarray, np.ndarray, Sequence[float]]
+class Sample(NamedTuple):
+    """A BGR `image` [H, W, 3] with `boxes` [N, 4] and `labels` [N]. With `origin`, its dataset can find it again."""
+
+    image: np.ndarray
+    boxes: np.ndarray
+    labels: np.ndarray
+    origin: Sequence[float] = ()
 
 
 class TrainingDataset(RecordDataset):
-    """Indexed by `Ticket`, and gives whole batches. `len` is the number of samples in an epoch."""
+    """Indexed by `BatchRequest`, and gives whole batches. `len` is the number of samples in an epoch.
+
+    A subclass samples, and then each sample goes through the `pipeline` of registry transforms.
+    """
 
     threads = 1  # that make a batch when there are no loader workers
+    picks_images = False  # by itself, unless the loader has a sampler
+
+    def __init__(self, pipeline: Sequence[dict] = (), **options: Any) -> None:
+        super().__init__(**options)
+        self.pipeline: Compose = build_pipeline(pipeline)
 
     def prepare(self) -> None:
         """Work that is better done once, before loader workers start."""
 
-    def sample(self, ticket: Ticket, slot: int, rng: np.random.Generator) -> Sample:
-        """An image [H, W, 3], its boxes and labels, and its origin: what the dataset needs to find it again."""
+    def sample(self, request: BatchRequest, index: int | None, rng: np.random.Generator) -> Sample:
+        """From the record at `index`, or with None, from any."""
         raise NotImplementedError
 
-    def __getitem__(self, ticket: Ticket) -> dict[str, Any]:
+    def _transformed(self, sample: Sample, request: BatchRequest, rng: np.random.Generator) -> Sample:
+        for _ in range(_ATTEMPTS):
+            others = [self.sample(request, None, rng)[:3] for _ in range(mixed_samples(self.pipeline))]
+            if result := apply_pipeline(self.pipeline, sample[:3], others, int(rng.integers(2**32))):
+                return Sample(*result, sample.origin)
+            sample = self.sample(request, None, rng)
+        raise UserError(f"train_dataloader.dataset.pipeline rejected {_ATTEMPTS} samples in a row")
 
-        def make(slot: int) -> Sample:
-            return self.sample(ticket, slot, np.random.default_rng([ticket.seed, ticket.step, slot]))
-
+    def samples(self, request: BatchRequest) -> list[Sample]:
+        generators = [np.random.default_rng([request.seed, request.step, slot]) for slot in request.slots]
+        indices: Sequence[int | None] = request.indices or [None] * len(generators)
         with ThreadPoolExecutor(self.threads) as pool:
-            samples = list((pool.map if self.threads > 1 and not get_worker_info() else map)(make, ticket.slots))
-        images, boxes, labels, origins = zip(*samples)
-        owners = np.repeat(np.arange(len(samples)), [len(part) for part in labels])
+            each: Any = pool.map if self.threads > 1 and not get_worker_info() else map
+            samples = list(each(lambda index, rng: self.sample(request, index, rng), indices, generators))
+        if not self.pipeline.transforms:
+            return samples
+        # One at a time, since stock transforms draw from the global generators.
+        return [self._transformed(sample, request, rng) for sample, rng in zip(samples, generators)]
+
+    def __getitem__(self, request: BatchRequest) -> dict[str, Any]:
+        images, boxes, labels, origins = zip(*self.samples(request))
+        owners = np.repeat(np.arange(len(images)), [len(part) for part in labels])
         targets = np.column_stack([owners, np.concatenate(labels), np.concatenate(boxes)]).astype(np.float32)
         return dict(
-            inputs=torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2),
+            inputs=torch.from_numpy(_stack(images)).permute(0, 3, 1, 2),
             data_samples=dict(bboxes_labels=torch.from_numpy(targets)),
             origins=torch.tensor(origins, dtype=torch.float64),
         )
+
+
+def _stack(images: Sequence[np.ndarray]) -> np.ndarray:
+    """[B, H, W, 3]. A pipeline may give any sizes, which are padded right and below to one multiple of 32."""
+    height, width = (round_up(max(image.shape[axis] for image in images), 32) for axis in (0, 1))
+    if all(image.shape[:2] == (height, width) for image in images):
+        return np.stack(images)
+    batch = np.full((len(images), height, width, 3), PAD_VALUE, np.uint8)
+    for target, image in zip(batch, images):
+        target[: image.shape[0], : image.shape[1]] = image
+    return batch

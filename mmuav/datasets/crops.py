@@ -1,7 +1,6 @@
 """The fast recipe's samples: small crops at the working scale, most of them where there is something to learn."""
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +12,7 @@ import numpy as np
 from mmuav.data.crop_plan import plan_crops
 from mmuav.data.pixels import decoding_threads
 from mmuav.data.records import IGNORED
-from mmuav.datasets.base import Sample, Ticket, TrainingDataset
+from mmuav.datasets.base import BatchRequest, Sample, TrainingDataset
 from mmuav.datasets.cache import FrameCache
 from mmuav.datasets.transforms.colour import blur, invert_contrast, jitter_light
 from mmuav.datasets.transforms.paste import Cutout, cut_out, paste
@@ -32,8 +31,10 @@ class CropDataset(TrainingDataset):
     """A share of the crops lies around `objects`, a share on the model's `mined` false alarms, the rest anywhere.
 
     `paste` is the mean number of objects tried on each crop. Crops come from a pool of cached frames, which slides
-    through the data when the cache cannot hold it all.
+    through the data when the cache cannot hold it all. With a sampler, that picks the frames of all but the mined.
     """
+
+    picks_images = True
 
     def __init__(
         self,
@@ -46,15 +47,19 @@ class CropDataset(TrainingDataset):
         light: float = 1.0,
         blur: float = 0.0,
         invert: float = 0.0,
-        sheet: int = 16,
         crops_per_image: int = 8,
         cache_gb: float = 3.0,
         **options: Any,
     ) -> None:
         super().__init__(**options)
         self.plan = plan_crops(self.records, crop=crop, scale=scale, **framing)
-        self.objects, self.mined, self.paste, self.light, self.blur = objects, mined, paste, light, blur
-        self.invert, self.crops_per_image, self.sheet = invert, crops_per_image, sheet
+        self.objects = objects
+        self.mined = mined
+        self.paste = paste
+        self.light = light
+        self.blur = blur
+        self.invert = invert
+        self.crops_per_image = crops_per_image
         self.cutouts: list[list[Cutout]] = []  # by class
         self.order = np.random.default_rng(0).permutation(len(self.records))
         self.cache = FrameCache(self.records, self.plan.framing, cache_gb, self.order.argsort())
@@ -112,10 +117,12 @@ class CropDataset(TrainingDataset):
         scale /= next((zoom for zoom in plan.zooms if side * scale / zoom <= plan.largest), side * scale / plan.largest)
         return max(scale, min(2 * _MIN_SIDE / side, 1.0))
 
-    def _aim(self, ticket: Ticket, pool: range, rng: np.random.Generator) -> tuple[int, np.ndarray, float]:
+    def _aim(
+        self, request: BatchRequest, index: int | None, pool: range, rng: np.random.Generator
+    ) -> tuple[int, np.ndarray, float]:
         """A record, the crop's centre in it, and the scale."""
-        choice, crop, spots = rng.random(), self.plan.crop, ticket.hard_spots
-        index = self._draw(pool, choice < self.objects, rng)
+        choice, crop, spots = rng.random(), self.plan.crop, request.hard_negatives
+        index = self._draw(pool, choice < self.objects, rng) if index is None else index % len(self.records)
         boxes = self.cache.boxes(index)[~self.records[index].crowd]
         if choice < self.objects and len(boxes):
             box = boxes[rng.integers(len(boxes))]
@@ -130,12 +137,12 @@ class CropDataset(TrainingDataset):
         zoom = rng.choice(self.plan.zooms) if rng.random() < 0.1 else 1
         return index, rng.uniform(0, self.cache.sizes[index]), np.exp(rng.uniform(*np.log(self.plan.scale))) / zoom
 
-    def sample(self, ticket: Ticket, slot: int, rng: np.random.Generator) -> Sample:
-        pool, crop = self._pool(ticket.step * ticket.batch_size), self.plan.crop
-        index, centre, scale = self._aim(ticket, pool, rng)
+    def sample(self, request: BatchRequest, index: int | None, rng: np.random.Generator) -> Sample:
+        pool, crop = self._pool(request.step * request.batch_size), self.plan.crop
+        index, centre, scale = self._aim(request, index, pool, rng)
         image = np.full((crop, crop, 3), PAD_VALUE, np.uint8)
         if (frame := self.cache.get(index, pool)) is None:
-            return image, np.zeros((0, 4)), np.zeros(0, np.int64), (index, 0, 0, 1, 1)
+            return Sample(image, np.zeros((0, 4)), np.zeros(0, np.int64), (index, 0, 0, 1, 1))
         extent = np.minimum(max(round(crop / scale), 1), self.cache.sizes[index])
         x, y = np.clip((centre - extent / 2).round().astype(int), 0, self.cache.sizes[index] - extent)
         width, height = np.clip((extent * scale).round().astype(int), 1, crop)
@@ -158,7 +165,7 @@ class CropDataset(TrainingDataset):
             image = blur(image, rng)
         if self.invert and rng.random() < self.invert:
             image = invert_contrast(image)
-        return jitter_light(image, self.light, rng), boxes, labels, origin
+        return Sample(jitter_light(image, self.light, rng), boxes, labels, origin)
 
     def _label(self, whole: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The boxes that show in a crop. Those cut off, too large or too small for it become ignored regions."""
@@ -166,24 +173,12 @@ class CropDataset(TrainingDataset):
         usable = (area(seen) >= _MIN_VISIBLE * area(whole)) & (sides >= _MIN_SIDE) & (sides <= self.plan.crop)
         return seen[area(seen) > 0], np.where(usable, labels, IGNORED)[area(seen) > 0]
 
-    def __getitem__(self, ticket: Ticket) -> dict[str, Any]:
-        """Crops are laid side by side in sheets. Alone, most of their cells would see padding, unlike a frame's."""
-        batch, crop = super().__getitem__(ticket), self.plan.crop
-        count = math.gcd(len(ticket.slots), self.sheet)
-        rows = max(divisor for divisor in range(1, math.isqrt(count) + 1) if count % divisor == 0)
-        columns = count // rows
-        crops = batch["inputs"].permute(0, 2, 3, 1).reshape(-1, rows, columns, crop, crop, 3)
-        batch["inputs"] = crops.transpose(2, 3).reshape(-1, rows * crop, columns * crop, 3).permute(0, 3, 1, 2)
-        batch["origins"] = batch["origins"].reshape(-1, rows, columns, 5)
-        targets = batch["data_samples"]["bboxes_labels"]
-        targets[:, 2::2] += (targets[:, :1] % columns) * crop
-        targets[:, 3::2] += (targets[:, :1] % count // columns) * crop
-        targets[:, 0] //= count
-        return batch
+    def locate(self, batch: dict, points: np.ndarray) -> np.ndarray:
+        """`BatchRequest.hard_negatives` for `points` [N, 3] (image, x, y) in `batch`: each crop's first.
 
-    def spots_of(self, origins: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """`Ticket.hard_spots` for `points` [N, 3] (sheet, x, y) in the batch with `origins`: each crop's first."""
-        cells, within = np.divmod(points[:, 1:], self.plan.crop)
-        places, firsts = np.unique(np.column_stack([points[:, 0], cells[:, ::-1]]), axis=0, return_index=True)
-        origins = origins[tuple(places.astype(int).T)]
-        return np.column_stack([origins[:, 0], origins[:, 1:3] + within[firsts] / origins[:, 3:], origins[:, 4]])
+        After a pipeline that moves pixels, they are only somewhere in the right crop.
+        """
+        images, firsts = np.unique(points[:, 0].astype(int), return_index=True)
+        within = points[firsts, 1:] * self.plan.crop / np.array(batch["inputs"].shape[:1:-1])
+        origins = batch["origins"].numpy()[images]  # record, x, y, and the scales along x and y
+        return np.column_stack([origins[:, 0], origins[:, 1:3] + within / origins[:, 3:], origins[:, 4]])

@@ -1,9 +1,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from mmengine.dataset import Compose
-
 from mmuav.datasets.base import RecordDataset
+from mmuav.datasets.transforms.stock import build_pipeline
 from mmuav.registry import DATASETS
 
 
@@ -13,7 +12,7 @@ class FrameDataset(RecordDataset):
 
     def __init__(self, pipeline: Sequence[dict], **options: Any) -> None:
         super().__init__(**options)
-        self.pipeline = Compose(pipeline)
+        self.pipeline = build_pipeline(pipeline)
 
     def __getitem__(self, index: int) -> dict:
         record = self.records[index]

@@ -1,6 +1,5 @@
 """The papers' augmentation: four-image mosaic, affine warp, HSV and flip."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from mmuav.data.pixels import decoding_threads
 from mmuav.data.records import IGNORED
-from mmuav.datasets.base import Sample, Ticket, TrainingDataset
+from mmuav.datasets.base import BatchRequest, Sample, TrainingDataset
 from mmuav.datasets.cache import FrameCache
 from mmuav.datasets.transforms.colour import jitter_hsv
 from mmuav.registry import DATASETS
@@ -17,11 +16,6 @@ from mmuav.structures.boxes import area
 from mmuav.structures.framing import PAD_VALUE, Framing, round_up
 
 _MIN_VISIBLE = 0.1
-
-
-@functools.lru_cache(maxsize=2)
-def _epoch_order(seed: int, epoch: int, count: int) -> np.ndarray:
-    return np.random.default_rng([seed, epoch]).permutation(count)
 
 
 def warp_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -51,8 +45,13 @@ class MosaicDataset(TrainingDataset):
     ) -> None:
         super().__init__(**options)
         self.side = round_up(framing["size"], 32)
-        self.mosaic, self.scale, self.translate, self.degrees = mosaic, scale, translate, degrees
-        self.hsv, self.flip, self.threads = hsv, flip, decoding_threads(self.records)
+        self.mosaic = mosaic
+        self.scale = scale
+        self.translate = translate
+        self.degrees = degrees
+        self.hsv = hsv
+        self.flip = flip
+        self.threads = decoding_threads(self.records)
         self.cache = FrameCache(self.records, Framing(**framing), cache_gb, np.arange(len(self.records)))
 
     def _layout(self, first: int, mosaic: bool, rng: np.random.Generator) -> list[tuple[int, np.ndarray]]:
@@ -64,26 +63,24 @@ class MosaicDataset(TrainingDataset):
         quadrants = ((1, 1), (0, 1), (1, 0), (0, 0))
         return [(i, meeting - np.multiply(self.cache.sizes[i], quadrant)) for i, quadrant in zip(indices, quadrants)]
 
-    def sample(self, ticket: Ticket, slot: int, rng: np.random.Generator) -> Sample:
-        epoch, step = divmod(ticket.step, -(-len(self) // ticket.batch_size))
-        first = _epoch_order(ticket.seed, epoch, len(self))[(step * ticket.batch_size + slot) % len(self)]
-        turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(-self.degrees, self.degrees), rng.uniform(*self.scale))[
-            :, :2
-        ]
+    def sample(self, request: BatchRequest, index: int | None, rng: np.random.Generator) -> Sample:
+        first = int(rng.integers(len(self))) if index is None else index
+        angle, scale = rng.uniform(-self.degrees, self.degrees), rng.uniform(*self.scale)
+        turn = cv2.getRotationMatrix2D((0, 0), angle, scale)[:, :2]
         if rng.random() < self.flip:
             turn[0] *= -1
         centre = self.side * (0.5 + rng.uniform(-self.translate, self.translate, 2))
         image = np.full((self.side, self.side, 3), PAD_VALUE, np.uint8)
         boxes, labels = [np.zeros((0, 4))], [np.zeros(0, np.int64)]
-        for index, corner in self._layout(first, not ticket.final and rng.random() < self.mosaic, rng):
+        for shown, corner in self._layout(first, not request.final and rng.random() < self.mosaic, rng):
             matrix = np.column_stack([turn, turn @ corner + centre])
-            if self._draw(index, matrix, image):
-                boxes.append(warp_boxes(self.cache.boxes(index), matrix))
-                labels.append(self.records[index].training_labels())
+            if self._draw(shown, matrix, image):
+                boxes.append(warp_boxes(self.cache.boxes(shown), matrix))
+                labels.append(self.records[shown].training_labels())
         whole, label = np.concatenate(boxes), np.concatenate(labels)
         seen = whole.clip(0, self.side)
         kept = area(seen) > np.where(label == IGNORED, 0, _MIN_VISIBLE * area(whole))
-        return jitter_hsv(image, self.hsv, rng), seen[kept], label[kept], ()
+        return Sample(jitter_hsv(image, self.hsv, rng), seen[kept], label[kept])
 
     def _draw(self, index: int, matrix: np.ndarray, image: np.ndarray) -> bool:
         """Warp one image onto the part of `image` that it covers. False if none of it shows."""

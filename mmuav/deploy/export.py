@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from mmuav.checkpoints.format import restore_model
 from mmuav.data.pixels import read_for_scoring
 from mmuav.data.records import Corpus, spread
 from mmuav.deploy import quantise, to_onnx
@@ -18,12 +19,14 @@ from mmuav.evaluation.predictions import SCORING_THRESHOLD, predict
 from mmuav.evaluation.scoring import Scores
 from mmuav.evaluation.tables import Found
 from mmuav.inference.backends import open_backend
-from mmuav.inference.backends.torch import Runtime
 from mmuav.inference.detector import Detector
 from mmuav.io.files import contents, scratch_for
 from mmuav.io.ownership import refuse_foreign
 from mmuav.models.deployed import Deployed
+from mmuav.models.detector import UAVDetector
+from mmuav.models.preprocessor import FramePreprocessor
 from mmuav.structures.graph import OPENVINO_FILE
+from mmuav.structures.spec import ModelSpec
 
 RUNTIMES = dict(onnx="onnxruntime", openvino="openvino")
 _CALIBRATION_FRAMES, _SCORED_FRAMES = 64, 500
@@ -44,9 +47,11 @@ def _check_target(out: Path, format: str) -> None:
 
 
 class _Builder:
-    def __init__(self, reference: Runtime, format: str, scratch: Path) -> None:
-        self.spec, self.format, self.scratch = reference.spec, format, scratch
-        self.proto = to_onnx.trace(reference.model)
+    def __init__(self, model: Deployed, spec: ModelSpec, format: str, scratch: Path) -> None:
+        self.spec = spec
+        self.format = format
+        self.scratch = scratch
+        self.proto = to_onnx.trace(model)
 
     def build(self, frames: list[np.ndarray] | None = None, float_share: float = 0.0) -> Path:
         """In fp32, or in INT8 if there are `frames` to calibrate on."""
@@ -91,29 +96,35 @@ def _quantised(builder: _Builder, exact: Path, corpus: Corpus, max_loss: float, 
     raise UserError(f"INT8 loses more than {max_loss} AP50, so nothing was written. Allow more with --max-loss.")
 
 
-def export(
-    model: Path,
-    format: str,
-    out: Path,
-    corpus: Corpus | None = None,
-    max_loss: float = 0.01,
-    say: Callable[[str], Any] = print,
-) -> None:
-    """With a `corpus`, INT8: calibrated on its first split, and scored on val before and after."""
-    _check_target(out, format)
-    if model.suffix in (".onnx", ".xml") or (model / OPENVINO_FILE).exists():
-        raise UserError(f"{model} is an export already. Export from its checkpoint.")
-    reference = Runtime(model, "cpu")
-    if not isinstance(reference.model, Deployed):
-        raise UserError(f"{model} is an upstream baseline. Those train, test and detect here, but are not exported.")
-    with scratch_for(out) as scratch:
-        builder = _Builder(reference, format, scratch)
-        path = builder.build()
-        say(f"Boxes are within {compare(open_backend(path, RUNTIMES[format]), reference):.4f} px of PyTorch's")
-        if corpus:
-            path = _quantised(builder, path, corpus, max_loss, say)
-        if format == "openvino":
-            out = out if out.suffix == ".xml" else out / OPENVINO_FILE
-            out.parent.mkdir(exist_ok=True)
-            path.with_suffix(".bin").replace(out.with_suffix(".bin"))
-        path.replace(out)
+class Exporter:
+    """Refuses what it can before any work is done."""
+
+    def __init__(self, model: Path, format: str, out: Path) -> None:
+        _check_target(out, format)
+        if model.suffix in (".onnx", ".xml") or (model / OPENVINO_FILE).exists():
+            raise UserError(f"{model} is an export already. Export from its checkpoint.")
+        self.format = format
+        self.out = out
+        self.trained, self.spec = restore_model(model)
+        if not (
+            isinstance(self.trained, UAVDetector) and isinstance(self.trained.data_preprocessor, FramePreprocessor)
+        ):
+            raise UserError(
+                f"{model} is an upstream baseline. Those train, test and detect here, but are not exported."
+            )
+
+    def write(self, corpus: Corpus | None = None, max_loss: float = 0.01, say: Callable[[str], Any] = print) -> None:
+        """With a `corpus`, INT8: calibrated on its first split, and scored on val before and after."""
+        out = self.out
+        with scratch_for(out) as scratch:
+            builder = _Builder(Deployed(copy.deepcopy(self.trained)), self.spec, self.format, scratch)
+            path = builder.build()
+            worst = compare(open_backend(path, RUNTIMES[self.format]), self.trained)
+            say(f"Boxes are within {worst:.4f} px of PyTorch's")
+            if corpus:
+                path = _quantised(builder, path, corpus, max_loss, say)
+            if self.format == "openvino":
+                out = out if out.suffix == ".xml" else out / OPENVINO_FILE
+                out.parent.mkdir(exist_ok=True)
+                path.with_suffix(".bin").replace(out.with_suffix(".bin"))
+            path.replace(out)

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+import torch
 
 from mmuav.errors import UserError
 from mmuav.inference.backends import Backend
+from mmuav.models.detector import UAVDetector
 from mmuav.structures.framing import Framing
 
 MAX_PIXELS_OFF, MAX_SCORE_OFF = 0.5, 2e-3
@@ -37,11 +39,14 @@ def largest_difference(export: Sequence[np.ndarray], reference: Sequence[np.ndar
     return worst
 
 
-def compare(export: Backend, reference: Backend) -> float:
+@torch.no_grad()
+def compare(export: Backend, trained: UAVDetector) -> float:
+    """Against the model as it was trained: not folded, and fed by its own preprocessor."""
     differences = []
+    limit = export.spec.max_candidates
     for frame in (_scene(1920, 1080), _scene(288, 416)):
-        expected = reference(frame, 0.0)
-        capped = len(expected[1]) >= reference.spec.max_candidates
-        floor = np.sort(expected[1])[-reference.spec.max_candidates] if capped else 0.0
+        inputs = trained.data_preprocessor(dict(inputs=[torch.from_numpy(frame).permute(2, 0, 1)]))["inputs"]
+        expected = [column.numpy() for column in trained.candidates(trained.scan(inputs), 0.0)]
+        floor = np.sort(expected[1])[-limit] if len(expected[1]) >= limit else 0.0
         differences.append(largest_difference(export(frame, 0.0), expected, floor, export.name))
     return max(differences)

@@ -9,14 +9,15 @@ from typing import Any
 import torch
 from mmengine.config import Config
 
-from mmuav.checkpoints.format import find_checkpoint
+from mmuav.checkpoints.format import find_checkpoint, read_checkpoint, spec_of
 from mmuav.compat.mmdeploy_export import torchscript_exporter
 from mmuav.compat.openvino_core import lasting_core
 from mmuav.compat.telemetry import import_without_telemetry
 from mmuav.deploy.self_check import MAX_SCORE_OFF, largest_difference
-from mmuav.engine.config import dicts_in, load_config
-from mmuav.engine.fit import fit_to_checkpoint
+from mmuav.engine.config import load_config
+from mmuav.engine.fit import fit_to_spec, letterboxes
 from mmuav.errors import UserError, import_optional
+from mmuav.models.resolving import is_upstream
 
 # Its own list caps protobuf at a release that today's onnx cannot use.
 REQUIREMENTS = "--no-deps mmdeploy==1.3.1 aenum grpcio multiprocess dill"
@@ -49,12 +50,12 @@ def deploy(deploy_path: str, config_name: str, checkpoint: str, image: str, work
             raise UserError(f"{path}: no such file")
     deploy_config, config = Config.fromfile(deploy_path), load_config(config_name)
     checkpoint = str(find_checkpoint(checkpoint))
-    fit_to_checkpoint(config, checkpoint)
-    if config.model.type != "mmuav.UAVDetector":
+    if is_upstream(config.model):
         raise UserError(f"{config_name} is an upstream model. Export it with MMDeploy's own tools and configs.")
-    for part in dicts_in(config.test_pipeline):
-        if part.get("type") == "mmuav.Letterbox":
-            part["canvas"] = utils.get_input_shape(deploy_config)
+    fit_to_spec(config, spec_of(read_checkpoint(checkpoint)))
+    for step in letterboxes(config):
+        step["canvas"] = utils.get_input_shape(deploy_config)
+    config.test_pipeline = config.test_dataloader.dataset.pipeline
     backend, name = utils.get_backend(deploy_config).value, utils.get_ir_config(deploy_config)["save_file"]
     work_dir.mkdir(parents=True, exist_ok=True)
     # Its OpenVINO back end needs tools that OpenVINO has removed, and its TensorRT rewrites need plugins.

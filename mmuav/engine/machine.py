@@ -1,13 +1,12 @@
 """Settings that follow from the machine, so that one config runs unedited on a CPU, a GPU or many."""
 
-import ctypes
 import os
-import platform
 
 import cv2
 import torch
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+from mmuav.engine.memory import keep_freed_memory
+
 _MAX_WORKERS = 8
 
 
@@ -24,21 +23,13 @@ def loader_workers() -> int:
 def mixed_precision() -> str:
     """The fastest training precision. Without instructions for it, bf16 is far slower than fp32."""
     if torch.cuda.is_available():
-        return "fp16"
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
 
 
 def mosaic_cache_gb() -> float:
     """In fp32 on a CPU, activations take twice the memory and decoding is a small part of a step."""
     return 0.5 if mixed_precision() == "fp32" else 3.0 if torch.cuda.is_available() else 1.0
-
-
-def keep_freed_memory(megabytes: int = 2047) -> None:
-    """By default glibc hands large tensors back to the kernel, which must zero them again for the next."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, megabytes << 20)
 
 
 def prepare_process() -> None:

@@ -1,6 +1,8 @@
 """One run to a work directory."""
 
 import itertools
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -29,3 +31,21 @@ def claim(work_dir: Path, resume: bool) -> BaseFileLock:
         lock.release()
         raise UserError(f"{work_dir} holds another run's checkpoints. Pass --resume to go on, or another --work-dir.")
     return lock
+
+
+@contextmanager
+def claimed_by_first_rank(work_dir: Path, resume: bool) -> Iterator[None]:
+    """If it cannot have the directory, every rank stops, not only that one."""
+    from mmengine import dist
+
+    with ExitStack() as stack:
+        refusal = [""]
+        try:
+            if dist.is_main_process():
+                stack.callback(claim(work_dir, resume).release)
+        except UserError as error:
+            refusal = [str(error)]
+        dist.broadcast_object_list(refusal)
+        if refusal[0]:
+            raise UserError(refusal[0])
+        yield

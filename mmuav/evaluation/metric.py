@@ -46,6 +46,7 @@ class DetectionMetric(BaseMetric):
     def compute_metrics(self, results: list) -> dict[str, float]:
         (records, detections), classes = zip(*results), self.dataset_meta["classes"]
         if all(record.crowd.all() for record in records):
-            return dict(mAP=0.0)
+            return dict(mAP=0.0, mAP_50=0.0)
         self.scores = Scores(records, classes, Found.of(detections), self.model_classes or classes, self.settings)
-        return {name: value for name, value in self.scores.headline().items() if value is not None}
+        headline = dict(self.scores.headline(), best_score_thr=self.scores.best_threshold)
+        return {name: value for name, value in headline.items() if value is not None}

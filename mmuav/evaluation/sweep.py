@@ -37,9 +37,13 @@ class Sweep:
         return hits / np.maximum(kept, 1), hits / np.maximum(self.counts, 1)[:, None]
 
     def best_threshold(self) -> float:
-        """The one with the highest mean F1 over the classes. It is always the score of some hit."""
-        thresholds = np.unique(self.found.scores[self.hits])[::-1]
-        return float(thresholds[f1(*self.at(thresholds))[self.present].mean(0).argmax()]) if len(thresholds) else 0.0
+        """The one with the highest mean F1 over the classes: midway in the gap between scores where that holds."""
+        scores = self.found.scores
+        thresholds = np.unique(scores[self.hits])[::-1]
+        if not len(thresholds):
+            return 0.0
+        last_kept = thresholds[f1(*self.at(thresholds))[self.present].mean(0).argmax()]
+        return float(last_kept + scores[scores < last_kept].max(initial=0)) / 2
 
     def precision_by_recall(self, label: int | np.integer, image_weights: np.ndarray) -> np.ndarray | None:
         """COCO's 101 points, with each image counted `image_weights` times. None if that leaves the class no truth."""

@@ -1,75 +1,78 @@
 """Backbone, neck and head as one MMEngine model."""
 
-import inspect
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
-import torch.nn.functional as F
 from mmengine.model import BaseModel
 from torch import Tensor, nn
 
-from mmuav.models.samples import above, instances_from
-from mmuav.registry import MODELS
-from mmuav.structures.framing import PAD_VALUE
+from mmuav.errors import UserError
+from mmuav.models.building import build_part, measure
+from mmuav.models.heads.mining import HARD_NEGATIVES
+from mmuav.models.heads.point_head import PointHead
+from mmuav.models.normalisation import is_pretrained, normalisation_for
+from mmuav.models.preprocessor import FramePreprocessor
+from mmuav.models.samples import instances_from
+from mmuav.models.zooms import join_zooms, zoomed
+from mmuav.registry import MODELS, class_of
 
-Maps = Sequence[Tensor]
+type Maps = Sequence[Tensor]
 
 
-def _build_after(config: dict, **facts: Any) -> Any:
-    """Build a part, filling in those `facts` about the part before it that it asks for and `config` leaves out."""
-    asked = inspect.signature(MODELS.get(config["type"]) or object).parameters
-    return MODELS.build(config, default_args={key: value for key, value in facts.items() if key in asked and value})
-
-
-def _shrink(images: Tensor, factor: int) -> Tensor:
-    """The mean of each square. Exports take it as a convolution: OpenVINO pads a pooling's 3 channels to 16."""
-    if not torch.jit.is_tracing():
-        return F.avg_pool2d(images, factor)
-    kernel = np.eye(3)[:, :, None, None] * np.full((factor, factor), factor**-2.0)
-    return F.conv2d(images, images.new_tensor(kernel), stride=factor)
+def complete_preprocessor(preprocessor: dict | None, backbone: dict | None) -> dict:
+    """A preprocessor's config, with the backbone's mean and std unless it has its own."""
+    preprocessor = preprocessor or dict(type="mmuav.FramePreprocessor")
+    own = "mean" in preprocessor or "std" in preprocessor
+    return {**(normalisation_for(backbone) if backbone and not own else {}), **preprocessor}
 
 
 @MODELS.register_module()
 class UAVDetector(BaseModel):
-    """A single-stage detector whose neck and head take their channels and strides from the part before.
-
-    A model trained on crops has seen no object larger than `test_cfg.largest`. It finds those in copies of the
-    frame that are shrunk by each of `test_cfg.zooms`.
-    """
+    """A single-stage detector. Its neck and head are told the channels and strides measured on the part before."""
 
     def __init__(
         self,
         backbone: dict,
-        neck: dict,
+        neck: dict | None,
         bbox_head: dict,
         train_cfg: dict | None = None,
         test_cfg: dict | None = None,
         data_preprocessor: dict | None = None,
         init_cfg: dict | None = None,
     ) -> None:
-        super().__init__(data_preprocessor or dict(type="mmuav.FramePreprocessor"), init_cfg)
+        super().__init__(complete_preprocessor(data_preprocessor, backbone), init_cfg)
+        if not issubclass(class_of(MODELS, bbox_head), PointHead):
+            raise UserError(f"model.bbox_head: {bbox_head['type']} needs one of upstream's detectors as model.type")
         self.backbone = MODELS.build(backbone)
-        self.neck = _build_after(neck, in_channels=getattr(self.backbone, "out_channels", None))
-        self.bbox_head = _build_after(
-            {**bbox_head, "train_cfg": train_cfg, "test_cfg": test_cfg},
-            in_channels=getattr(self.neck, "out_channels", None),
-            strides=getattr(self.backbone, "strides", None),
-        )
-        self.zooms: Sequence[int] = (test_cfg or {}).get("zooms") or (1,)
-        self.largest: float = (test_cfg or {}).get("largest") or 0
-        self.pad_value = PAD_VALUE / 255
+        levels = measure(self.backbone, "backbone")
+        self.neck = build_part(neck, in_channels=levels.channels, num_outs=len(levels.maps)) if neck else nn.Identity()
+        levels = measure(self.neck, "neck", levels)
+        head = {**bbox_head, "train_cfg": train_cfg, "test_cfg": test_cfg}
+        self.bbox_head = build_part(head, in_channels=levels.channels, strides=levels.strides)
+        self._pretrained = is_pretrained(backbone)
+
+    def init_weights(self) -> None:
+        if not self._pretrained:
+            return super().init_weights()
+        before = [weight.clone() for weight in self.backbone.parameters()]
+        super().init_weights()
+        # Upstream only logs it when no name in the file matches.
+        if all(map(torch.equal, before, self.backbone.parameters())):
+            raise UserError("model.backbone.init_cfg: no weight in its checkpoint fits. Does it need a `prefix`?")
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
+        settings = self.bbox_head.settings
         if hasattr(destination, "_metadata"):
-            destination._metadata[prefix[:-1]].update(zooms=list(self.zooms), largest=self.largest)
+            destination._metadata[prefix[:-1]].update(zooms=list(settings.zooms), largest=settings.largest)
 
     def _load_from_state_dict(self, state_dict: dict, prefix: str, metadata: dict, *args: Any) -> None:
-        # A zoo config does not know the zooms that were fitted to the data. The weights bring them along.
-        if not self.largest and metadata.get("largest"):
-            self.zooms, self.largest = metadata["zooms"], metadata["largest"]
+        # Upstream's loaders read no spec, and a zoo config does not know the zooms that were fitted to the data.
+        settings = self.bbox_head.settings
+        if not settings.largest and metadata.get("largest"):
+            settings.zooms = metadata["zooms"]
+            settings.largest = metadata["largest"]
         super()._load_from_state_dict(state_dict, prefix, metadata, *args)
 
     def extract_feat(self, images: Tensor) -> Maps:
@@ -82,33 +85,27 @@ class UAVDetector(BaseModel):
             return self.predict(inputs, data_samples)
         return self.bbox_head(self.extract_feat(inputs))
 
-    def scan(self, images: Tensor) -> list[tuple[Maps, Maps]]:
+    def parse_losses(self, losses: dict[str, Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
+        """Hard negatives, where the batch asked for them, go on to the hooks as they are."""
+        total, outputs = super().parse_losses({name: x for name, x in losses.items() if name != HARD_NEGATIVES})
+        return total, {**losses, **outputs}
+
+    def scan(self, images: Tensor, padding: Sequence[float] | None = None) -> list[tuple[Maps, Maps]]:
         """The dense part of prediction: features and class logits at each zoom."""
-        views, multiple = [], self.bbox_head.strides[-1]
-        for before, zoom in zip([1, *self.zooms], self.zooms):
-            if zoom > 1:
-                images = _shrink(images, zoom // before)
-                below, right = ((multiple - side % multiple) % multiple for side in images.shape[2:])
-                images = F.pad(images, (0, right, 0, below), value=self.pad_value)
-            levels = self.extract_feat(images)
-            views.append((levels, self.bbox_head.class_logits(levels)))
-        return views
+        head, preprocessor = self.bbox_head, self.data_preprocessor
+        padding = padding or (preprocessor.padding if isinstance(preprocessor, FramePreprocessor) else [0.0])
+        pyramids = map(self.extract_feat, zoomed(images, head.settings.zooms, padding, head.strides[-1]))
+        return [(levels, head.class_logits(levels)) for levels in pyramids]
 
     def candidates(self, views: list[tuple[Maps, Maps]], score_thr: Tensor | float) -> tuple[Tensor, ...]:
         """Boxes, scores and labels before merging, from one image's `scan`."""
-        found = []
-        for before, zoom, view in zip([0, *self.zooms], self.zooms, views):
-            boxes, scores, labels = self.bbox_head.candidates(*view, score_thr)
-            if before:
-                # What the finer view sees whole is left to it, but for an overlap that merging resolves.
-                boxes = boxes * zoom
-                sides = torch.maximum(boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1])
-                scores = scores * (sides > 0.8 * self.largest * before).to(scores.dtype)
-            found.append((boxes, scores, labels))
-        return above([torch.cat(parts) for parts in zip(*found)], score_thr)
+        settings = self.bbox_head.settings
+        found = [self.bbox_head.candidates(*view, score_thr) for view in views]
+        return join_zooms(found, settings.zooms, settings.largest, score_thr)
 
     def predict(self, images: Tensor, samples: Sequence[Any], rescale: bool = True) -> Sequence[Any]:
-        views, settings = self.scan(images), self.bbox_head.settings
+        views = self.scan(images)
+        settings = self.bbox_head.settings
         for i, sample in enumerate(samples):
             own: Any = [[[x[i : i + 1] for x in maps] for maps in view] for view in views]
             found = self.candidates(own, settings.score_thr)

@@ -1,24 +1,54 @@
+"""The one way from BGR bytes to a network's input."""
+
+from collections.abc import Sequence
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from mmengine.model import BaseDataPreprocessor
 from torch import Tensor
 
+from mmuav.errors import UserError
 from mmuav.registry import MODELS
 from mmuav.structures.framing import PAD_VALUE, round_up
 
-
-def normalise(frames: Tensor) -> Tensor:
-    return frames.flip(1).to(torch.float32, memory_format=torch.channels_last).div_(255)
+NORMALISATION = ("mean", "std", "bgr_to_rgb")
 
 
 @MODELS.register_module()
 class FramePreprocessor(BaseDataPreprocessor):
-    """BGR bytes to RGB from 0 to 1, channels last in memory. Frames of unequal size are padded to the largest."""
+    """(pixel - `mean`) / `std`, channels last in memory. Frames of unequal size are padded to the largest.
 
-    def forward(self, data: dict, training: bool = False) -> dict:
-        frames = data["inputs"]
+    As in MMDetection, `mean` and `std` run from 0 to 255 and are in the order that follows `bgr_to_rgb`.
+    """
+
+    def __init__(
+        self, mean: Sequence[float] = (0, 0, 0), std: Sequence[float] = (255, 255, 255), bgr_to_rgb: bool = True
+    ) -> None:
+        super().__init__()
+        if len(mean) != 3 or len(std) != 3 or min(std) <= 0:
+            raise UserError(f"The preprocessor needs three means and three positive stds, not {mean} and {std}")
+        self.bgr_to_rgb = bgr_to_rgb
+        self.centred = any(mean)
+        self.padding = [(PAD_VALUE - centre) / spread for centre, spread in zip(mean, std)]
+        for name, values in dict(mean=mean, std=std).items():
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float32).view(3, 1, 1), persistent=False)
+
+    @property
+    def device(self) -> torch.device:
+        return self.std.device  # upstream's follows only its own `to`, which a parent module never calls
+
+    def normalise(self, frames: Tensor) -> Tensor:
+        images = frames.flip(1) if self.bgr_to_rgb else frames
+        images = images.to(self.std.dtype, memory_format=torch.channels_last, copy=True)
+        return (images.sub_(self.mean) if self.centred else images).div_(self.std)
+
+    def stack(self, frames: Tensor | Sequence[Tensor]) -> Tensor:
         if not isinstance(frames, Tensor):
             height, width = (round_up(max(frame.shape[axis] for frame in frames), 32) for axis in (1, 2))
             padded = [F.pad(x, (0, width - x.shape[2], 0, height - x.shape[1]), value=PAD_VALUE) for x in frames]
             frames = torch.stack([frame.permute(1, 2, 0) for frame in padded]).permute(0, 3, 1, 2)
-        return dict(inputs=normalise(frames.to(self.device, non_blocking=True)), data_samples=data.get("data_samples"))
+        return frames.to(self.device, non_blocking=True)
+
+    def forward(self, data: dict, training: bool = False) -> dict[str, Any]:
+        return dict(inputs=self.normalise(self.stack(data["inputs"])), data_samples=data.get("data_samples"))

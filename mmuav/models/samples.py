@@ -1,8 +1,8 @@
 """Between MMDetection's data samples and plain tensors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,33 +10,20 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from mmuav.data.records import IGNORED
+from mmuav.models.test_settings import TestSettings
 from mmuav.structures.detections import Detections, merge
 from mmuav.structures.framing import to_source
 
-__all__ = ["IGNORED", "TestSettings", "above", "final_test_cfg", "instances_from", "targets_from"]
+
+class GroundTruth(NamedTuple):
+    """A batch's `boxes` [N, 4] in pixels, with the `images` [N] that they lie in and their `labels` [N]."""
+
+    images: Tensor
+    labels: Tensor
+    boxes: Tensor
 
 
-@dataclass
-class TestSettings:
-    """A `test_cfg`, in MMDetection's words. `nms_pre` caps the candidates of all levels together."""
-
-    score_thr: float = 0.001
-    iou_thr: float = 0.7
-    nms_pre: int = 3000
-    max_per_img: int = 300
-
-    @classmethod
-    def from_config(cls, test_cfg: dict | None) -> TestSettings:
-        given = {**(test_cfg or {}), "iou_thr": (test_cfg or {}).get("nms", {}).get("iou_threshold", cls.iou_thr)}
-        return cls(**{key: given[key] for key in cls.__dataclass_fields__ if key in given})
-
-
-def final_test_cfg(test_cfg: dict) -> dict:
-    """The part that governs the detections given out: a two-stage detector's second stage."""
-    return test_cfg.get("rcnn", test_cfg)
-
-
-def targets_from(samples: Any) -> Tensor:
+def _table(samples: Any) -> Tensor:
     """[N, 6] of image, label and box, from such a table under `bboxes_labels` or from a list of data samples."""
     if isinstance(samples, dict):
         return samples["bboxes_labels"].float()
@@ -48,6 +35,14 @@ def targets_from(samples: Any) -> Tensor:
                 labels = instances.labels if key == "gt_instances" else boxes.new_full((len(boxes),), IGNORED)
                 rows.append(torch.cat([torch.full_like(boxes[:, :1], image), labels[:, None].float(), boxes], 1))
     return torch.cat(rows) if rows else torch.zeros(0, 6)
+
+
+def ground_truth(samples: Any, device: torch.device) -> tuple[GroundTruth, GroundTruth]:
+    """The objects, and the ignored regions. They are parted on the host, which saves waiting for a GPU."""
+    table = _table(samples)
+    parts = (table[(table[:, 1] == IGNORED) == ignored].to(device, non_blocking=True) for ignored in (False, True))
+    objects, regions = (GroundTruth(part[:, 0].long(), part[:, 1].long(), part[:, 2:]) for part in parts)
+    return objects, regions
 
 
 def above(candidates: Sequence[Tensor], score_thr: Tensor | float) -> tuple[Tensor, ...]:

@@ -38,6 +38,10 @@ class ModelSpec:
     split_seed: int = 0
     held_out: Sequence[str] = ()
 
+    def held_out_for(self, split_seed: int | None) -> Sequence[str]:
+        """Another seed asks for another split."""
+        return self.held_out if split_seed in (None, self.split_seed) else ()
+
     def to_json(self) -> str:
         return json.dumps(dict(format_version=FORMAT_VERSION, **asdict(self)))
 

@@ -8,7 +8,7 @@ from mmuav.data.crop_plan import plan_crops
 from mmuav.data.pixels import read_record
 from mmuav.data.reading import read_corpus
 from mmuav.data.records import Record
-from mmuav.datasets.base import Ticket
+from mmuav.datasets.base import BatchRequest
 from mmuav.datasets.cache import FrameCache
 from mmuav.datasets.crops import CropDataset
 from mmuav.datasets.mosaics import MosaicDataset
@@ -17,9 +17,10 @@ from mmuav.datasets.transforms.paste import cut_out, paste
 from mmuav.structures.framing import Framing
 
 
-def samples(dataset, count=150, **ticket):
+def samples(dataset, count=150, **request):
     return [
-        dataset.sample(Ticket(0, step, 1, range(1), **ticket), 0, np.random.default_rng(step)) for step in range(count)
+        dataset.sample(BatchRequest(0, step, 1, range(1), **request), None, np.random.default_rng(step))
+        for step in range(count)
     ]
 
 
@@ -72,13 +73,13 @@ def test_no_part_of_an_object_is_background_in_a_crop(corpus):
 
 def test_a_mined_spot_leads_back_to_its_pixels(corpus):
     dataset = CropDataset(dict(size=None), objects=1, mined=0, light=0, split="train", corpus=corpus)
-    batch = dataset[Ticket(0, 0, 40, range(40))]
+    batch = dataset[BatchRequest(0, 0, 40, range(40))]
     targets = batch["data_samples"]["bboxes_labels"].numpy()
     points = np.column_stack([targets[:, 0], (targets[:, 2:4] + targets[:, 4:]) / 2])
-    spots = dataset.spots_of(batch["origins"].numpy(), points)
-    assert (len(batch["inputs"]), len(spots)) == (5, 40)
-    for (sheet, across, down), (index, x, y, _) in zip(points.astype(int), spots.astype(int)):
-        assert batch["inputs"][sheet, :, down, across].max() < 65 and dark(dataset.cache.get(index))[y, x]
+    spots = dataset.locate(batch, points)
+    assert (len(batch["inputs"]), len(spots)) == (40, 40)
+    for (crop, across, down), (index, x, y, _) in zip(points.astype(int), spots.astype(int)):
+        assert batch["inputs"][crop, :, down, across].max() < 65 and dark(dataset.cache.get(index))[y, x]
 
 
 def test_a_pasted_object_brings_no_sky():

@@ -16,7 +16,8 @@ from mmuav.registry import HOOKS
 @HOOKS.register_module()
 class Spy(Hook):
     def after_train(self, runner):
-        seen = (runner.plain_model.state_dict(), runner.averaged.state_dict(), len(runner.train_loop.slots))
+        [averaged] = [hook.ema_model.module for hook in runner.hooks if hasattr(hook, "ema_model")]
+        seen = (runner.plain_model.state_dict(), averaged.state_dict(), len(runner.train_loop.requests.slots))
         torch.save(seen, f"rank{runner.rank}.pt")
 """
 

@@ -11,7 +11,8 @@ from helpers import CLASSES, TINY, make_dataset, mmuav, refusal, start, tool, wr
 from mmuav import Detector
 from mmuav.apis.training import train
 from mmuav.checkpoints.format import read_checkpoint
-from mmuav.engine.config import load_config, parse_options
+from mmuav.cli.common import parse_options
+from mmuav.engine.config import load_config
 from mmuav.engine.hooks import ProgressHook
 from mmuav.engine.work_dir import claim
 from mmuav.errors import UserError
@@ -22,7 +23,7 @@ FAST = [*TINY, "train_dataloader.dataset.crops_per_image=1", "train_cfg.max_epoc
 
 
 def run(name, data, folder, options, resume=False):
-    return train(name, {**parse_options(options), "data.paths": [str(data)], "work_dir": str(folder)}, resume)
+    return train(name, data, work_dir=folder, resume=resume, options=parse_options(options)).runner
 
 
 def at_step(monkeypatch, step, action):
@@ -39,9 +40,9 @@ def at_step(monkeypatch, step, action):
 def comparable(folder):
     checkpoint = torch.load(f"{folder}/last.pth", weights_only=True)
     training = checkpoint["training"]
-    loop = {key: training["loop"][key] for key in ("iter", "best_score", "best_iter", "hard_spots")}
+    loop = {key: training["loop"][key] for key in ("epoch_start", "best_score", "best_iter", "hard_negatives")}
     groups = [(group["lr"], group.get("momentum")) for group in training["optimizer"]["optimizer"]["param_groups"]]
-    tensors = (checkpoint["state_dict"], training["weights"], training["optimizer"]["optimizer"]["state"])
+    tensors = (checkpoint["state_dict"], checkpoint["ema_state_dict"], training["optimizer"]["optimizer"]["state"])
     return (loop, groups, training["optimizer"]["counts"]), tensors
 
 
@@ -62,16 +63,16 @@ def test_the_schedule_is_the_papers(data):
     assert (config.train_cfg.max_epochs, config.train_cfg.patience, config.train_dataloader.batch_size) == (350, 50, 16)
     runner = run("yolov11", data, "run", ["framing.size=32", "train_cfg.max_iters=1"])
     loop, hook, wrapper = runner.train_loop, runner.hooks[0], runner.optim_wrapper
-    loop.epoch_iters, loop.max_iters, seen = 600, 210_000, []
+    loop.epoch_iters, loop._steps, loop.state.epoch_start, seen = 600, 210_000, 0, []
     for step in (0, 1799, 105_000, 209_999):
-        loop.state.iter, loop.state.progress = step, step / loop.max_iters
+        loop._iter, loop.state.progress = step, step / loop.max_iters
         hook.before_train_iter(runner, 0)
         matrix, _, bias = wrapper.optimizer.param_groups
-        seen.append((matrix["lr"], bias["lr"], matrix["momentum"], wrapper.accumulate))
+        seen.append((matrix["lr"], bias["lr"], matrix["momentum"], wrapper.summed_batches))
     expected = [(0, 0.1, 0.8, 1), (0.01, 0.01, 0.937, 4), (0.00505, 0.00505, 0.937, 4), (1e-4, 1e-4, 0.937, 4)]
     assert seen == [pytest.approx(row, abs=1e-4) for row in expected]
     assert [group["weight_decay"] for group in wrapper.optimizer.param_groups] == [5e-4, 0, 0]
-    assert [loop.ticket(epoch * 600).final for epoch in (339, 340)] == [False, True]
+    assert [loop._request(epoch * 600, None).final for epoch in (339, 340)] == [False, True]
 
 
 def test_patience_counts_epochs(data):
@@ -79,7 +80,7 @@ def test_patience_counts_epochs(data):
     runner = run("kestrel_n", data, "run", [*stuck, "model.test_cfg.score_thr=0.9"])
     assert runner.epoch == 5  # with no hit yet, there is no best score to be patient about
     state = runner.train_loop.state
-    state.best_iter = state.iter - 2 * runner.train_loop.epoch_iters
+    state.best_iter = runner.iter - 2 * runner.train_loop.epoch_iters
     assert runner.train_loop._out_of_patience()
     state.best_iter += 1
     assert not runner.train_loop._out_of_patience()
@@ -89,7 +90,7 @@ def test_it_learns_and_scores_the_averaged_weights(trained, once):
     best, last = (read_checkpoint(trained / name) for name in ("best.pth", "last.pth"))
     assert best["meta"]["dataset_meta"]["classes"] == CLASSES and "training" not in best
     key = "backbone.stem.conv.weight"
-    assert not torch.equal(last["state_dict"][key], last["training"]["weights"][key])
+    assert not torch.equal(last["state_dict"][key], last["ema_state_dict"][f"module.{key}"])
     data = once("more_data", None)
     mmuav("test", trained, "--data", data, "--out", "direct")
     tool(
@@ -165,7 +166,7 @@ def test_mixed_precision_takes_steps(data, precision):
 
 def test_minutes_run_the_whole_schedule(data, monkeypatch):
     ticks = iter(range(10**6))
-    monkeypatch.setattr(time, "time", lambda: 1e9 + 0.1 * next(ticks))
+    monkeypatch.setattr(time, "time", lambda: 1e9 + 0.05 * next(ticks))
     runner = run("kestrel_n", data, "run", [*FAST, "train_cfg.minutes=1"])
     state = runner.train_loop.state
     assert state.progress == 1 and 50 < state.seconds <= 60 and "mAP" in state.history[-1]

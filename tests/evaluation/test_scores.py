@@ -118,7 +118,7 @@ def test_a_worked_example():
     metrics = score(records, detections, recall=1.0).metrics()
     # Drones, best first: a hit, two false alarms, a hit. The detection on the ignored region does not count.
     assert metrics["per_class"]["drone"]["mAP_50"] == pytest.approx((51 + 50 * 0.5) / 101)
-    assert (metrics["best_score_thr"], metrics["precision"], metrics["recall"]) == (0.2, 0.75, 1)
+    assert (metrics["best_score_thr"], metrics["precision"], metrics["recall"]) == (pytest.approx(0.1), 0.75, 1)
     assert metrics["at_score_thr"] == pytest.approx(dict(score_thr=0.25, precision=2 / 3, recall=0.75, f1=0.7))
     assert metrics["false_alarms"] == dict(recall=1, score_thr=0.2, per_image=1)
     assert metrics["birds_as_drones"] == dict(birds=1, taken_for_drones=1, share=1)

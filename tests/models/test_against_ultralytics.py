@@ -73,8 +73,8 @@ def test_a_model_that_only_looks_like_one_of_those_is_refused(peer):
 def test_outputs(peer, scale):
     theirs, images = peer(f"yolo11{scale}").eval(), torch.rand(1, 3, 96, 128)
     mmuav("convert", "peer.pt", "--out", "ours.pth")
-    ours, meta = restore_model("ours.pth")
-    assert meta["dataset_meta"]["classes"] == list(NAMES.values())
+    ours, spec = restore_model("ours.pth")
+    assert spec.classes == list(NAMES.values())
     decoded, raw = theirs(images)
     assert_same(ours(images), raw)
     found, scores, _ = ours.candidates(ours.scan(images), 0.0)

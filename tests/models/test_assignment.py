@@ -4,7 +4,7 @@ from helpers import zoo_model
 
 from mmuav.models.assigners import TaskAlignedAssigner
 from mmuav.models.assigners.grid import Grid, cell_centres
-from mmuav.models.ciou import complete_iou
+from mmuav.models.losses.ciou import complete_iou
 
 FOUR = (4, 8, 16, 32)
 
@@ -21,7 +21,7 @@ def assign(boxes, strides, batch=1, **options):
         TaskAlignedAssigner(**options),
     )
     grid = Grid(levels, strides)
-    owners, paired = assigner.candidates(grid, torch.zeros(len(boxes), dtype=torch.long), boxes)
+    owners, paired = assigner.pairs(grid, torch.zeros(len(boxes), dtype=torch.long), boxes)
     points, slots = paired.unique(return_inverse=True)
     cells = grid.split(points)
     centres = torch.cat([cell_centres(*triple) for triple in zip(levels, cells, strides)])[slots]

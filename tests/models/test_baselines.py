@@ -16,7 +16,7 @@ SMALL = ["framing.size=96", "train_dataloader.batch_size=4", "train_cfg.val_inte
 def test_an_upstream_model_gets_samples_and_never_sees_an_ignored_region():
     table = torch.tensor([[1, 1, 4, 4, 12, 12], [1, IGNORED, 8, 0, 20, 10.0]])
     data = dict(inputs=torch.zeros(2, 3, 32, 32, dtype=torch.uint8), data_samples=dict(bboxes_labels=table))
-    images, (empty, sample) = UpstreamPreprocessor((14, 14, 14), (2, 2, 2), 40)(data, True).values()
+    images, (empty, sample) = UpstreamPreprocessor(40, mean=(14, 14, 14), std=(2, 2, 2))(data, True).values()
     assert len(empty.gt_instances) == 0 and sample.batch_input_shape == (40, 40)
     assert (sample.gt_instances.bboxes.tolist(), sample.gt_instances.labels.tolist()) == ([[4, 4, 12, 12]], [1])
     expected = torch.full((2, 3, 32, 32), -7.0)

@@ -1,4 +1,4 @@
-_base_ = "mmdet::deformable_detr/deformable-detr_r50_16xb2-50e_coco.py"
+_base_ = ["../upstream.py", "mmdet::deformable_detr/deformable-detr_r50_16xb2-50e_coco.py"]
 
 model = _base_.pop("model")
 _base_.clear()  # the data and the recipe are ours

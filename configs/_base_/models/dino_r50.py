@@ -1,4 +1,4 @@
-_base_ = "mmdet::dino/dino-4scale_r50_8xb2-12e_coco.py"
+_base_ = ["../upstream.py", "mmdet::dino/dino-4scale_r50_8xb2-12e_coco.py"]
 
 model = _base_.pop("model")
 _base_.clear()  # the data and the recipe are ours

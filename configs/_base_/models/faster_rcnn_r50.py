@@ -1,4 +1,4 @@
-_base_ = "mmdet::_base_/models/faster-rcnn_r50_fpn.py"
+_base_ = ["../upstream.py", "mmdet::_base_/models/faster-rcnn_r50_fpn.py"]
 
 model = _base_.pop("model")
 _base_.clear()  # the data and the recipe are ours

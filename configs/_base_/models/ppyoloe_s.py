@@ -1,4 +1,4 @@
-_base_ = "mmyolo::ppyoloe/ppyoloe_s_fast_8xb32-300e_coco.py"
+_base_ = ["../upstream.py", "mmyolo::ppyoloe/ppyoloe_s_fast_8xb32-300e_coco.py"]
 
 model = _base_.pop("model")
 _base_.clear()  # the data and the recipe are ours

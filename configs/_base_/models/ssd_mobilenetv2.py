@@ -1,4 +1,4 @@
-_base_ = "mmdet::ssd/ssdlite_mobilenetv2-scratch_8xb24-600e_coco.py"
+_base_ = ["../upstream.py", "mmdet::ssd/ssdlite_mobilenetv2-scratch_8xb24-600e_coco.py"]
 
 model = _base_.pop("model")
 _base_.clear()  # the data and the recipe are ours

@@ -1,4 +1,4 @@
-_base_ = "mmdet::yolo/yolov3_d53_8xb8-ms-608-273e_coco.py"
+_base_ = ["../upstream.py", "mmdet::yolo/yolov3_d53_8xb8-ms-608-273e_coco.py"]
 
 model = _base_.pop("model")
 _base_.clear()  # the data and the recipe are ours

@@ -1,4 +1,4 @@
-_base_ = "mmyolo::yolov5/yolov5_s-v61_syncbn_8xb16-300e_coco.py"
+_base_ = ["../upstream.py", "mmyolo::yolov5/yolov5_s-v61_syncbn_8xb16-300e_coco.py"]
 
 model = _base_.pop("model")
 _base_.clear()  # the data and the recipe are ours

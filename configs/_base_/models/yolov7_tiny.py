@@ -1,4 +1,4 @@
-_base_ = "mmyolo::yolov7/yolov7_tiny_syncbn_fast_8x16b-300e_coco.py"
+_base_ = ["../upstream.py", "mmyolo::yolov7/yolov7_tiny_syncbn_fast_8x16b-300e_coco.py"]
 
 model = _base_.pop("model")
 _base_.clear()  # the data and the recipe are ours

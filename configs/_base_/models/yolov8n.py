@@ -1,4 +1,4 @@
-_base_ = "mmyolo::yolov8/yolov8_n_syncbn_fast_8xb16-500e_coco.py"
+_base_ = ["../upstream.py", "mmyolo::yolov8/yolov8_n_syncbn_fast_8xb16-500e_coco.py"]
 
 model = _base_.pop("model")
 _base_.clear()  # the data and the recipe are ours

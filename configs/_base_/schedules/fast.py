@@ -10,8 +10,7 @@ train_cfg = dict(type="mmuav.TrainLoop", max_epochs=30, val_interval=5)
 optim_wrapper = dict(
     type="mmuav.MixedOptimWrapper",
     constructor="mmuav.DecayGroupsConstructor",
-    precision="auto",
-    max_norm=50.0,
+    clip_grad=dict(max_norm=800.0),  # the loss is summed over the batch
     optimizer=dict(type="mmuav.Muon", lr=0.01, weight_decay=0.05),
 )
 default_hooks = dict(param_scheduler=dict(type="mmuav.ScheduleHook", shape="linear", warmup_epochs=0, warmup_iters=40))

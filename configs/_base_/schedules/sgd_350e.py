@@ -15,8 +15,7 @@ train_cfg = dict(type="mmuav.TrainLoop", max_epochs=350, final_epochs=10, val_in
 optim_wrapper = dict(
     type="mmuav.MixedOptimWrapper",
     constructor="mmuav.DecayGroupsConstructor",
-    precision="auto",
-    max_norm=10.0,
+    clip_grad=dict(max_norm=10.0),
     optimizer=dict(type="SGD", lr=0.01, momentum=0.937, nesterov=True, weight_decay=5e-4, foreach=True),
 )
 default_hooks = dict(

@@ -11,19 +11,22 @@ from mmengine.config import Config
 
 from mmuav.apis.reproduce.table import SCORES
 from mmuav.checkpoints.format import plain
-from mmuav.engine.config import dump_config, load_config
+from mmuav.datasets.crops import CropDataset
+from mmuav.engine.config import config_text, load_config, merge_options
+from mmuav.engine.resolving import without_variables
 from mmuav.errors import UserError
 from mmuav.io.files import write_text
+from mmuav.registry import DATASETS, class_of
 
 
 def compose(model_config: Path, recipe: Path | None, options: Mapping[str, Any]) -> Config:
     """The model of one config under the recipe of another, with dotted `options` merged in."""
-    config = load_config(model_config)
+    config = without_variables(load_config(model_config))
     if recipe:
-        own, config = config, load_config(recipe)
+        own, config = config, without_variables(load_config(recipe))
         for key in own.keys() & {"model", "custom_imports"}:
             config[key] = own[key]  # `update` would merge the two models
-    config.merge_from_dict(dict(options))
+    merge_options(config, options)
     return config
 
 
@@ -59,7 +62,7 @@ class Run:
             changed = sorted(key for key in {*before, *asked} if before.get(key) != asked.get(key))
             raise UserError(f"{self.folder} was run with another {', '.join(changed)}. Choose a new --out.")
         write_text(self.folder / "asked.json", json.dumps(asked))
-        dump_config(config, self.folder / "asked.py")
+        write_text(self.folder / "asked.py", config_text(config))
         (self.folder / "failure.json").unlink(missing_ok=True)
 
     def commands(self, processes: int) -> list[list[str]]:
@@ -74,7 +77,7 @@ class Run:
         data = asked["data"]
         test = [*mmuav, "test", folder, f"--out={self.folder / 'test'}", f"--protocol={asked['protocol']}"]
         test += [*(f"--data={path}" for path in data["paths"]), *(f"--class-map={x}" for x in data["class_map"])]
-        test += [f"--frame-stride={data['frame_stride']}", f"--split-seed={data['split_seed']}"]
+        test += [f"--frame-stride={data['frame_stride']}"] if data["frame_stride"] else []
         return [[sys.executable, *arguments] for arguments in (train, test)]
 
     def record(self, **measured: float) -> None:
@@ -93,7 +96,7 @@ class Run:
         loop, loader = asked["train_cfg"], asked["train_dataloader"]
         units = dict(minutes="minutes", max_iters="steps", max_epochs="epochs")
         length = next(f"{loop[key]:g} {unit}" for key, unit in units.items() if loop.get(key))
-        samples = "crops" if loader["dataset"]["type"] == "mmuav.CropDataset" else "frames"
+        samples = "crops" if issubclass(class_of(DATASETS, loader["dataset"]), CropDataset) else "frames"
         data = ", ".join(Path(path).name for path in asked["data"]["paths"])
         return (
             f"{data}, {length} of {asked['optim_wrapper']['optimizer']['type'].rpartition('.')[2]} on batches of "

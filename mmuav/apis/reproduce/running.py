@@ -21,6 +21,7 @@ from mmuav.engine.fit import read_data
 from mmuav.engine.work_dir import claim
 from mmuav.errors import UserError
 from mmuav.interrupts import Interrupted, deferred_signals
+from mmuav.zoo import CONFIGS
 
 _TIMED_FRAMES = 15
 
@@ -45,10 +46,19 @@ def _cause(run: Run, code: int) -> str:
     return next((line for line in reversed(lines) if "error" in line.lower()), f"exit code {code}")[:300]
 
 
+def _search_path(folders: Sequence[str | None]) -> str:
+    """A row's `custom_imports` may lie beside its config, and a run's copy of that lies elsewhere."""
+    return os.pathsep.join(
+        folder for folder in folders if folder and not Path(folder).is_relative_to(CONFIGS.resolve())
+    )
+
+
 def _train_and_test(runs: Sequence[Run], plan: Plan, tell: Callable[[Run, str], None]) -> None:
     """`plan.jobs` at a time. A signal is passed on, and each run is given the time to save."""
     waiting = [(run, commands) for run in runs if (commands := run.commands(plan.processes))]
     threads = dict(OMP_NUM_THREADS=str(max(machine.cores_per_process() // plan.jobs, 1))) if plan.jobs > 1 else {}
+    folders = [os.environ.get("PYTHONPATH"), *(str(row.config.parent) for row in plan.rows if row.config)]
+    environment = os.environ | threads | dict(PYTHONPATH=_search_path(folders))
     active: dict[subprocess.Popen, tuple[Run, list[list[str]]]] = {}
 
     def stop() -> None:
@@ -61,7 +71,7 @@ def _train_and_test(runs: Sequence[Run], plan: Plan, tell: Callable[[Run, str], 
                 run, (command, *later) = waiting.pop(0)
                 tell(run, f"{'training' if later else 'testing'}; see {run.log}")
                 with run.log.open("ab") as log:
-                    process = subprocess.Popen(command, stdout=log, stderr=log, env={**os.environ, **threads})
+                    process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
                 active[process] = run, later
             time.sleep(0.1)
             for process in [process for process in active if process.poll() is not None]:

@@ -10,7 +10,7 @@ from mmuav.apis.reproduce.run import Run
 from mmuav.data.pixels import read_for_scoring
 from mmuav.data.records import Record
 from mmuav.engine.config import load_config
-from mmuav.engine.fit import fit_to_checkpoint
+from mmuav.engine.fit import fit_to_spec
 from mmuav.inference.detector import Detector
 
 _WARM_UP = 2
@@ -20,8 +20,9 @@ def _turns(run: Run, records: Sequence[Record]) -> Iterator[None]:
     """Yields after each frame. The rate is from a frame in to boxes out: PyTorch, batch 1, the median."""
     try:
         config = load_config(run.folder / "asked.py")
-        fit_to_checkpoint(config, str(run.folder))
-        size, detector, times = model_size(config), Detector(run.folder), []
+        detector = Detector(run.folder)
+        fit_to_spec(config, detector.backend.spec)
+        size, times = model_size(config), []
         for record in [*records[:1]] * _WARM_UP + [*records]:
             frame, began = read_for_scoring(record), time.perf_counter()
             detector(frame)

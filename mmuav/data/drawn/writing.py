@@ -12,7 +12,7 @@ import yaml
 from mmuav.data.drawn.scenes import CLASSES, draw_scene
 from mmuav.data.formats.writing import yolo_rows
 from mmuav.errors import UserError
-from mmuav.interrupts import Interrupted, deferred_signals, ignore_signals
+from mmuav.interrupts import Interrupted, deferred_signals, obey_only_the_parent
 from mmuav.io.drawing import jpeg
 from mmuav.io.files import new_folder
 from mmuav.io.images import IMAGE_SUFFIXES, probe_image, read_image
@@ -76,7 +76,7 @@ def _jobs(photos: list[Path], count: int) -> Iterator[tuple[Path, str, range]]:
 
 def _start_worker() -> None:
     cv2.setNumThreads(1)
-    ignore_signals(0)  # the parent ends the pool
+    obey_only_the_parent()  # the parent ends the pool
 
 
 def _draw_on(path: Path, split: str, numbers: range, folder: Path, size: tuple[int, int] | None, seed: int) -> int:

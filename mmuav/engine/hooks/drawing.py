@@ -21,7 +21,7 @@ class DrawingHook(Hook):
         self._records = {record.id: record for record in runner.test_dataloader.dataset.records}
 
     def after_test_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
-        classes = runner.cfg.test_evaluator.model_classes
+        classes = runner.spec.classes
         for sample in outputs:
             found = sample.pred_instances[sample.pred_instances.scores >= self.score_thr].cpu().numpy()
             captions = [f"{classes[label]} {score:.2f}" for label, score in zip(found.labels, found.scores)]

@@ -1,41 +1,61 @@
-import copy
 import math
 from typing import Any
 
 import torch
-from mmengine.hooks import Hook
+from mmengine import dist, hooks
+from mmengine.model.averaged_model import BaseAveragedModel
+from torch import Tensor, nn
 
-from mmuav.registry import HOOKS
+from mmuav.registry import HOOKS, MODELS
 
 
-def _floats(model: torch.nn.Module) -> list[torch.Tensor]:
+def _floats(model: nn.Module) -> list[Tensor]:
     return [tensor for tensor in (*model.parameters(), *model.buffers()) if tensor.is_floating_point()]
 
 
+@MODELS.register_module()
+class RampEMA(BaseAveragedModel):
+    """An average of weights and statistics whose decay rises to `decay` over about `ramp` updates."""
+
+    def __init__(self, model: nn.Module, decay: float = 0.9999, ramp: float = 2000) -> None:
+        super().__init__(model, update_buffers=True)
+        self.decay = decay
+        self.ramp = ramp
+        self.averaged = _floats(self.module)
+        self.trained = _floats(model)
+
+    def update_parameters(self, model: nn.Module) -> None:
+        self.steps += 1
+        self.avg_func(self.averaged, self.trained, int(self.steps))
+
+    @torch.no_grad()
+    def avg_func(self, averaged: list[Tensor], trained: list[Tensor], steps: int) -> None:
+        torch._foreach_lerp_(averaged, trained, 1 - self.decay * (1 - math.exp(-steps / self.ramp)))
+
+
 @HOOKS.register_module()
-class EMAHook(Hook):
-    """Keeps `runner.averaged`, which validation scores and checkpoints hold as their weights.
+class EMAHook(hooks.EMAHook):
+    """Upstream's hook, moving once an optimiser step and not once a batch. With `decay` or `ramp`, a `RampEMA`."""
 
-    The decay rises to `decay` over about `ramp` optimiser steps.
-    """
-
-    def __init__(self, decay: float = 0.9999, ramp: float = 2000) -> None:
-        self.decay, self.ramp = decay, ramp
+    def __init__(self, **options: Any) -> None:
+        ours = dict(ema_type="mmuav.RampEMA") if options.keys() & {"decay", "ramp"} else {}
+        super().__init__(**ours | options)
 
     def before_train(self, runner: Any) -> None:
-        if runner.averaged is None:
-            runner.averaged = copy.deepcopy(runner.plain_model).eval()
-        self._averaged, self._trained = _floats(runner.averaged), _floats(runner.plain_model)
+        super().before_train(runner)
+        if not self.ema_model.steps:  # the copy was made before the weights were initialised or loaded
+            self.ema_model.module.load_state_dict(self.src_model.state_dict())
 
     @torch.no_grad()
     def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
-        wrapper = runner.optim_wrapper
-        if getattr(wrapper, "pending", 0):
+        if getattr(runner.optim_wrapper, "pending", 0):
             return
-        if getattr(wrapper, "failures", 0):
-            # An overflow skips the step but has already reached the running statistics, where it would stay.
-            for trained, averaged in zip(self._trained, self._averaged):
-                trained.copy_(trained.where(trained.isfinite(), averaged))
-            return
-        decay = self.decay * (1 - math.exp(-getattr(wrapper, "updates", runner.iter + 1) / self.ramp))
-        torch._foreach_lerp_(self._averaged, self._trained, 1 - decay)
+        if not runner.failed_steps:
+            return super().after_train_iter(runner, batch_idx)
+        # An overflow skips the step but has already reached the running statistics, where it would stay.
+        for trained, averaged in zip(_floats(self.src_model), _floats(self.ema_model.module)):
+            trained.copy_(trained.where(trained.isfinite(), averaged))
+
+    def after_train_epoch(self, runner: Any) -> None:
+        """Without SyncBN, each rank has its own running statistics."""
+        dist.all_reduce_params([x for x in self.ema_model.buffers() if x.is_floating_point()], op="mean")

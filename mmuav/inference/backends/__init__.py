@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from mmuav.errors import UserError
 from mmuav.structures.graph import OPENVINO_FILE
 from mmuav.structures.spec import ModelSpec
+from mmuav.zoo import bundled
 
 if TYPE_CHECKING:
     from numpy import ndarray
@@ -32,6 +33,7 @@ def _suits_openvino(onnx_file: Path) -> bool:
 
 def open_backend(path: Path, wanted: str = "auto") -> Backend:
     """The fastest runtime present that can run `path`, or the `wanted` one."""
+    path = bundled(path, ".pth" if wanted == "torch" else ".onnx")
     if not path.exists():
         raise UserError(f"{path}: no such model file or folder")
     path = path / OPENVINO_FILE if (path / OPENVINO_FILE).is_file() else path

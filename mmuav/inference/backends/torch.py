@@ -6,9 +6,10 @@ import numpy as np
 import torch
 
 from mmuav.checkpoints.format import restore_model
-from mmuav.engine.machine import keep_freed_memory
-from mmuav.models.deployed import Deployed, spec_of
+from mmuav.errors import UserError
+from mmuav.models.deployed import Deployed
 from mmuav.models.detector import UAVDetector
+from mmuav.models.preprocessor import FramePreprocessor
 from mmuav.models.upstream import Upstream
 
 
@@ -18,11 +19,11 @@ class Runtime:
     name = "torch"
 
     def __init__(self, path: Path, device: str | None = None) -> None:
-        keep_freed_memory(256)
-        model, meta = restore_model(path)
-        self.spec = spec_of(model, meta)
+        model, self.spec = restore_model(path)
+        if not isinstance(model.data_preprocessor, FramePreprocessor):
+            raise UserError(f"{path} has its own test pipeline. Run it with tools/test.py or DetInferencer.")
         self.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-        self.model: Any = Deployed(model) if isinstance(model, UAVDetector) else Upstream(model)
+        self.model: Any = Deployed(model) if isinstance(model, UAVDetector) else Upstream(model, self.spec)
         self._graphed = self.device == "cuda" and isinstance(self.model, Deployed)
         self.model.to(self.device, torch.float16 if self._graphed else torch.float32)
         self._graph = functools.lru_cache(2)(self._capture)

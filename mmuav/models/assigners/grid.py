@@ -10,11 +10,13 @@ class Grid:
     """The cell centres of a batch's levels. A point is one integer; they run by level, image, row and column."""
 
     def __init__(self, levels: Sequence[Tensor], strides: Sequence[int]) -> None:
-        shapes = torch.tensor([(level.shape[3], level.shape[2]) for level in levels], device=levels[0].device)
-        self.shapes, self.cells = shapes, shapes.prod(1)
-        self.strides = torch.tensor(strides, device=shapes.device, dtype=torch.float32)
-        self.ends = (self.cells * len(levels[0])).cumsum(0)
-        self.starts = self.ends - self.cells * len(levels[0])
+        device, batch = levels[0].device, len(levels[0])
+        self.shapes = torch.tensor([(level.shape[3], level.shape[2]) for level in levels], device=device)
+        self.strides = torch.tensor(strides, device=device, dtype=torch.float32)
+        self.cells = self.shapes.prod(1)
+        self.ends = (self.cells * batch).cumsum(0)
+        self.starts = self.ends - self.cells * batch
+        self.size = sum(level[:, 0].numel() for level in levels)
 
     def within(self, images: Tensor, low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:
         """The points strictly inside rectangles, as (rectangle, point) pairs.
@@ -31,6 +33,18 @@ class Grid:
         corner, columns = first.flatten(0, 1)[window], spans[window, 0]
         cell = (corner[:, 1] + nth // columns) * self.shapes[level, 0] + corner[:, 0] + nth % columns
         return owner, self.starts[level] + images[owner] * self.cells[level] + cell
+
+    def touching(self, images: Tensor, boxes: Tensor) -> Tensor:
+        """The points whose cells touch `boxes` [N, 4]."""
+        if not len(boxes):
+            return images
+        margin = self.strides[:, None] / 2
+        return self.within(images, boxes[:, None, :2] - margin, boxes[:, None, 2:] + margin)[1]
+
+    def points_of(self, image: int) -> Tensor:
+        firsts = (self.starts + image * self.cells).tolist()
+        ranges = [torch.arange(first, first + count) for first, count in zip(firsts, self.cells.tolist())]
+        return torch.cat(ranges).to(self.strides.device)
 
     def split(self, points: Tensor) -> list[Tensor]:
         """Sorted points, as indices within each level."""

@@ -3,7 +3,10 @@
 import torch
 from torch import Tensor
 
+from mmuav.models.assigners.base import Assigner, Candidates, Positives, Predictions
 from mmuav.models.assigners.grid import Grid
+from mmuav.models.losses.ciou import complete_iou
+from mmuav.models.samples import GroundTruth
 from mmuav.registry import TASK_UTILS
 
 
@@ -20,7 +23,7 @@ def _largest(groups: Tensor, values: Tensor, count: int) -> Tensor:
 
 
 @TASK_UTILS.register_module()
-class TaskAlignedAssigner:
+class TaskAlignedAssigner(Assigner):
     """Gives each box the `topk` points with the best score^alpha x overlap^beta, and each point at most one box.
 
     Sides under `min_side` grow to it while looking for points. A point more than `reach` strides from one of
@@ -37,10 +40,29 @@ class TaskAlignedAssigner:
         reach: float | None = 15.0,
         min_weight: float = 0.1,
     ) -> None:
-        self.topk, self.alpha, self.beta = topk, alpha, beta
-        self.min_side, self.reach, self.min_weight = min_side, reach, min_weight
+        self.topk = topk
+        self.alpha = alpha
+        self.beta = beta
+        self.min_side = min_side
+        self.reach = reach
+        self.min_weight = min_weight
 
-    def candidates(self, grid: Grid, images: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
+    def candidates(self, grid: Grid, truth: GroundTruth) -> Candidates:
+        objects, points = self.pairs(grid, truth.images, truth.boxes)
+        points, rows = points.unique(return_inverse=True)
+        return Candidates(points, objects, rows)
+
+    def assign(self, grid: Grid, truth: GroundTruth, candidates: Candidates, predicted: Predictions) -> Positives:
+        objects, rows = candidates.objects, candidates.rows
+        assert objects is not None and rows is not None
+        boxes = truth.boxes[objects]
+        scores = predicted.logits[rows, truth.labels[objects]].sigmoid()
+        overlaps = complete_iou(boxes, predicted.boxes[rows])
+        distances = ((boxes[:, :2] + boxes[:, 2:]) / 2 - predicted.centres[rows]).norm(dim=1)
+        chosen, weights = self.select(objects, rows, scores, overlaps, distances)
+        return Positives(rows[chosen], objects[chosen], weights)
+
+    def pairs(self, grid: Grid, images: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
         """The (box, point) pairs worth scoring, for `boxes` [N, 4] in `images` [N]. Empty for no boxes."""
         centre = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2
         half = (boxes[:, None, 2:] - boxes[:, None, :2]) / 2

@@ -34,4 +34,4 @@ class KestrelBackbone(StagedBackbone):
             nn.Sequential(Conv(before, width, 3, 2, act=nn.ReLU), *(Residual(width) for _ in range(depth)))
             for before, width, depth in zip(widths[:-1], widths[1:], depths, strict=True)
         ]
-        super().__init__(Conv(3, widths[0], 3, 2, act=nn.ReLU), stages, widths[1:], out_indices, init_cfg)
+        super().__init__(Conv(3, widths[0], 3, 2, act=nn.ReLU), stages, out_indices, init_cfg)

@@ -11,7 +11,6 @@ class StagedBackbone(BaseModule):
         self,
         stem: nn.Module,
         stages: Sequence[nn.Module],
-        widths: Sequence[int],
         out_indices: Sequence[int],
         init_cfg: dict | None,
     ) -> None:
@@ -19,8 +18,10 @@ class StagedBackbone(BaseModule):
         self.stem = stem
         self.stages = nn.ModuleList(stages)
         self.out_indices = tuple(out_indices)
-        self.out_channels = [widths[index] for index in out_indices]
-        self.strides = [4 * 2**index for index in out_indices]
+
+    @staticmethod
+    def normalisation(config: dict) -> dict:
+        return {}  # the preprocessor's default
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         outputs = [self.stem(images)]

@@ -34,4 +34,4 @@ class YOLOv10Backbone(StagedBackbone):
             if index == 3:
                 layers.update(sppf=SPPF(width), psa=C2PSA(width))
             stages.append(nn.Sequential(layers))
-        super().__init__(Conv(3, stem_width, 3, 2), stages, widths, out_indices, init_cfg)
+        super().__init__(Conv(3, stem_width, 3, 2), stages, out_indices, init_cfg)

@@ -50,4 +50,4 @@ class YOLOv11Backbone(StagedBackbone):
             if index == 3:
                 layers.update(sppf=SPPF(width), psa=C2PSA(width, size.depth))
             stages.append(nn.Sequential(layers))
-        super().__init__(Conv(3, stem_width, 3, 2), stages, widths, out_indices, init_cfg)
+        super().__init__(Conv(3, stem_width, 3, 2), stages, out_indices, init_cfg)

@@ -28,4 +28,4 @@ class YOLOv12Backbone(StagedBackbone):
             nn.Sequential(OrderedDict(down=Conv(before, down, 3, 2), block=block))
             for before, down, block in zip([stem_width, *widths], downs, blocks)
         ]
-        super().__init__(Conv(3, stem_width, 3, 2), stages, widths, out_indices, init_cfg)
+        super().__init__(Conv(3, stem_width, 3, 2), stages, out_indices, init_cfg)

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from mmuav.models.heads.patches import patches
 from mmuav.models.heads.point_head import PointHead
+from mmuav.models.losses.adapting import build_loss, unreduced
 from mmuav.registry import MODELS
 
 _START_SIDE = 3.0  # strides
@@ -18,12 +19,17 @@ class KestrelHead(PointHead):
     A box is its centre's offset and its log size, so it need not contain its point and can be under a stride wide.
     """
 
-    shape_loss_name = "loss_l1"
-
     def __init__(
-        self, num_classes: int, in_channels: Sequence[int], strides: Sequence[int], width: int = 64, **options: Any
+        self,
+        num_classes: int,
+        in_channels: Sequence[int],
+        strides: Sequence[int],
+        width: int = 64,
+        loss_l1: dict | None = None,
+        **options: Any,
     ) -> None:
         super().__init__(num_classes, strides, **options)
+        self.loss_l1 = build_loss("loss_l1", loss_l1, "mmuav.L1Loss", self.loss_weights[2], (torch.ones(2, 4),) * 2)
         self.box_branches = nn.ModuleList()
         for channels, stride in zip(in_channels, strides, strict=True):
             box = nn.Linear(width, 4)
@@ -40,7 +46,9 @@ class KestrelHead(PointHead):
         centre, half = raw[:, :2], raw[:, 2:].clamp(-5.0, 5.0).exp() * (_START_SIDE / 2)
         return torch.cat([centre - half, centre + half], 1)
 
-    def shape_loss(self, raw: Tensor, boxes: Tensor) -> Tensor:
-        centre, size = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).clamp(min=1e-2)
-        errors = (raw[:, :2] - centre).abs() / size.clamp(min=1) + (raw[:, 2:] - (size / _START_SIDE).log()).abs()
-        return errors.sum(1)
+    def raw_losses(self, raw: Tensor, boxes: Tensor) -> dict[str, Tensor]:
+        centre = (boxes[:, :2] + boxes[:, 2:]) / 2
+        size = (boxes[:, 2:] - boxes[:, :2]).clamp(min=1e-2)
+        errors = unreduced(self.loss_l1, raw, torch.cat([centre, (size / _START_SIDE).log()], 1))
+        # A large box's centre matters less.
+        return dict(loss_l1=(errors / torch.cat([size.clamp(min=1), torch.ones_like(size)], 1)).sum(1))

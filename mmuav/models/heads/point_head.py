@@ -2,38 +2,66 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-import torch.nn.functional as F
-from mmengine.dist import get_world_size
+from mmengine import dist
 from mmengine.model import BaseModule
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
-from mmuav.errors import UserError
+from mmuav.errors import UserError, refuse_unread
+from mmuav.models.assigners import build_assigner
+from mmuav.models.assigners.base import Candidates, Predictions
 from mmuav.models.assigners.grid import Grid, cell_centres
-from mmuav.models.ciou import complete_iou
+from mmuav.models.heads.mining import HARD_NEGATIVES, hard_negatives
 from mmuav.models.heads.patches import rows_of
-from mmuav.models.samples import IGNORED, TestSettings, above, instances_from, targets_from
-from mmuav.registry import TASK_UTILS
+from mmuav.models.heads.selecting import select_cells
+from mmuav.models.losses.adapting import build_loss, unreduced
+from mmuav.models.samples import GroundTruth, above, ground_truth, instances_from
+from mmuav.models.test_settings import TestSettings
 
-_FALSE_ALARMS = 64  # kept from each batch, for mining
+
+class Regressed(NamedTuple):
+    """The box branch's output `raw` [N, D] in fp32, at points with `centres` [N, 2] and `strides` [N, 1]."""
+
+    raw: Tensor
+    centres: Tensor
+    strides: Tensor
+
+    @property
+    def origins(self) -> Tensor:
+        return torch.cat([self.centres, self.centres], 1)
+
+
+class Targets(NamedTuple):
+    """For all P points: class `scores` [P, C], whether each is `background` [P], and its `class_weights` [P].
+
+    For the N positives: their `rows` among the regressed points, `boxes` [N, 4] about those, and `weights` [N].
+    """
+
+    scores: Tensor
+    background: Tensor
+    class_weights: Tensor
+    rows: Tensor
+    boxes: Tensor
+    weights: Tensor
 
 
 class PointHead(BaseModule):
     """Subclasses fill `class_branches`, and say how a box is predicted, decoded and penalised.
 
+    `loss_weights` are those of the class loss, the box loss and the subclass's own, where these set no `loss_weight`.
     `loss` and `predict` take what MMDetection's and MMYOLO's single-stage detectors pass.
     """
-
-    shape_loss_name: str
 
     def __init__(
         self,
         num_classes: int,
         strides: Sequence[int],
         assigner: dict | None = None,
+        loss_cls: dict | None = None,
+        loss_bbox: dict | None = None,
         loss_weights: Sequence[float] = (0.5, 7.5, 1.5),
         background_weight: float = 1.0,
         train_cfg: dict | None = None,
@@ -41,12 +69,16 @@ class PointHead(BaseModule):
         init_cfg: dict | None = None,
     ) -> None:
         super().__init__(init_cfg)
-        self.num_classes, self.strides, self.loss_weights = num_classes, list(strides), loss_weights
-        self.assigner = TASK_UTILS.build({"type": "mmuav.TaskAlignedAssigner", **(assigner or {})})
-        self.settings = TestSettings.from_config(test_cfg)
+        self.num_classes = num_classes
+        self.strides = list(strides)
+        self.loss_weights = loss_weights
         self.background_weight = background_weight
+        self.settings = TestSettings.from_config(test_cfg)
+        self.assigner = build_assigner(assigner_config(assigner, train_cfg), num_classes)
+        scores, boxes = torch.zeros(2, num_classes), torch.tensor([[0.0, 0, 4, 4], [1, 1, 3, 3]])
+        self.loss_cls = build_loss("loss_cls", loss_cls, "mmuav.BCELoss", loss_weights[0], (scores, scores))
+        self.loss_bbox = build_loss("loss_bbox", loss_bbox, "mmuav.CIoULoss", loss_weights[1], (boxes, boxes))
         self.class_branches = nn.ModuleList()
-        self.false_alarms: Tensor | None = None
 
     def regress(self, index: int, level: Tensor, cells: Tensor) -> Tensor:
         """The box branch's raw output [N, D] at `cells` of level `index`."""
@@ -56,8 +88,8 @@ class PointHead(BaseModule):
         """Boxes [N, 4] about their points, in strides."""
         raise NotImplementedError
 
-    def shape_loss(self, raw: Tensor, boxes: Tensor) -> Tensor:
-        """The loss [N] beside CIoU that pulls `raw` towards `boxes`, which are as `decode` gives them."""
+    def raw_losses(self, raw: Tensor, boxes: Tensor) -> dict[str, Tensor]:
+        """By name, the losses [N] that pull `raw` itself towards `boxes`, which are as `decode` gives them."""
         raise NotImplementedError
 
     def class_layer(self, channels: int, stride: int) -> nn.Conv2d:
@@ -77,38 +109,25 @@ class PointHead(BaseModule):
             boxes.append(self.regress(index, level, cells).unflatten(0, level[:, 0].shape).permute(0, 3, 1, 2))
         return self.class_logits(levels), boxes
 
-    def predict_at(self, levels: Sequence[Tensor], cells: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        """Raw boxes in fp32 [N, D], and their points' positions [N, 4] (x, y, x, y) and strides [N, 1]."""
+    def regress_at(self, levels: Sequence[Tensor], cells: Sequence[Tensor]) -> Regressed:
         raw = [self.regress(index, *pair).float() for index, pair in enumerate(zip(levels, cells))]
         centres = [cell_centres(*triple) for triple in zip(levels, cells, self.strides)]
         strides = [torch.ones_like(centre[:, :1]) * stride for centre, stride in zip(centres, self.strides)]
-        joined = torch.cat(centres)
-        return torch.cat(raw), torch.cat([joined, joined], 1), torch.cat(strides)
+        return Regressed(torch.cat(raw), torch.cat(centres), torch.cat(strides))
+
+    def boxes_of(self, regressed: Regressed) -> Tensor:
+        return self.decode(regressed.raw) * regressed.strides + regressed.origins
 
     def candidates(
         self, levels: Sequence[Tensor], logits: Sequence[Tensor], score_thr: Tensor | float
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Boxes, scores and labels of one image's points above `score_thr`: the best `nms_pre` of them at most.
-
-        A few more come with them, whatever their scores: `above` drops those.
-        """
-        best = [level.float().flatten(2)[0].max(0) for level in logits]
-        scores, labels = torch.cat([b.values for b in best]).sigmoid(), torch.cat([b.indices for b in best])
-        sizes = [torch._shape_as_tensor(b.values)[0] for b in best]
-        starts = torch.stack([sum(sizes[:index], sizes[0] * 0) for index in range(len(sizes))]).to(scores.device)
-        # Runtimes mishandle empty tensors, so each level's first cell always goes through, and is dropped at the end.
-        ranking = scores.index_fill(0, starts, 2.0)
-        points = (ranking > score_thr).nonzero()[:, 0]
-        kept = torch._shape_as_tensor(points)[0].clamp(max=self.settings.nms_pre + len(levels))
-        points = points[ranking[points].topk(kept).indices]
-        inside = [(points >= start) & (points < start + size) for start, size in zip(starts.unbind(), sizes)]
-        by_level = [points[mask.nonzero()[:, 0]] for mask in inside]
-        raw, centres, strides = self.predict_at(levels, [own - start for own, start in zip(by_level, starts.unbind())])
-        points = torch.cat(by_level)
-        return self.decode(raw) * strides + centres, scores[points], labels[points]
+        """Boxes, scores and labels of one image's points above `score_thr`, and a few more that `above` drops."""
+        cells, scores, labels = select_cells(logits, score_thr, self.settings.nms_pre)
+        return self.boxes_of(self.regress_at(levels, cells)), scores, labels
 
     def predict(self, levels: Sequence[Tensor], samples: Sequence[Any], rescale: bool = True) -> list[InstanceData]:
-        logits, results = self.class_logits(levels), []
+        logits = self.class_logits(levels)
+        results = []
         for i, sample in enumerate(samples):
             one = [[x[i : i + 1] for x in maps] for maps in (levels, logits)]
             found = above(self.candidates(one[0], one[1], self.settings.score_thr), self.settings.score_thr)
@@ -117,54 +136,57 @@ class PointHead(BaseModule):
 
     def loss(self, levels: Sequence[Tensor], samples: Any) -> dict[str, Tensor]:
         """Summed over the images of the global batch. Finite, and attached to every weight, with no boxes too."""
-        grid, targets = Grid(levels, self.strides), targets_from(samples).to(levels[0].device)
-        regions, objects = targets[targets[:, 1] == IGNORED], targets[targets[:, 1] != IGNORED]
-        labels, truths = objects[:, 1].long(), objects[:, 2:]
-        owners, paired = self.assigner.candidates(grid, objects[:, 0].long(), truths)
-        points, slots = paired.unique(return_inverse=True)
-        maps = self.class_logits(levels)
-        raw, centres, strides = self.predict_at(levels, grid.split(points))
-
+        grid = Grid(levels, self.strides)
+        truth, ignored = ground_truth(samples, levels[0].device)
+        candidates = self.assigner.candidates(grid, truth)
+        logits = torch.cat([rows_of(level) for level in self.class_logits(levels)]).float()
+        regressed = self.regress_at(levels, grid.split(candidates.points))
         # Half precision overflows on a 256 px box's area and cannot place a 1 px box.
-        with torch.autocast(raw.device.type, enabled=False):
-            logits = torch.cat([rows_of(level) for level in maps]).float()
-            boxes = self.decode(raw)
-            wanted = (truths[owners] - centres[slots]) / strides[slots]
-            with torch.no_grad():
-                distances = ((wanted[:, :2] + wanted[:, 2:]) * strides[slots]).norm(dim=1)
-                scores, overlaps = logits[paired, labels[owners]].sigmoid(), complete_iou(wanted, boxes[slots])
-                chosen, weights = self.assigner.select(owners, slots, scores, overlaps, distances)
-                target = torch.zeros_like(logits).index_put_((paired[chosen], labels[owners[chosen]]), weights)
-                counted = torch.ones_like(logits[:, 0])
-                counted[self._points_on(grid, regions)] = 0
-                background = counted.index_fill(0, self._points_on(grid, objects), 0)
-                counted = (counted + (self.background_weight - 1) * background).index_fill(0, paired[chosen], 1)
-                background = (background * logits.amax(1).sigmoid()).index_fill(0, paired[chosen], 0)
-                self.false_alarms = self._highest(background, grid, levels)
-            wanted, slots = wanted[chosen], slots[chosen]
-            sums = (
-                F.binary_cross_entropy_with_logits(logits, target, counted[:, None], reduction="sum"),
-                ((1 - complete_iou(boxes[slots], wanted)) * weights).sum(),
-                (self.shape_loss(raw[slots], wanted) * weights).sum(),
-            )
-            scale = len(levels[0]) * get_world_size() / weights.sum().clamp(min=1)
-        names = ("loss_cls", "loss_bbox", self.shape_loss_name)
-        return {name: total * weight * scale for name, total, weight in zip(names, sums, self.loss_weights)}
+        with torch.autocast("cuda" if logits.is_cuda else "cpu", enabled=False):
+            targets = self._targets(grid, truth, ignored, candidates, logits, regressed)
+            sums = self._loss_sums(logits, regressed, targets)
+            scale = _global_scale(len(levels[0]), targets.weights)
+        outputs = {name: total * scale for name, total in sums.items()}
+        if isinstance(samples, dict) and samples.get(HARD_NEGATIVES):
+            scores = logits.detach().amax(1).sigmoid() * targets.background
+            outputs[HARD_NEGATIVES] = hard_negatives(scores, grid, levels, self.strides)
+        return outputs
 
-    @staticmethod
-    def _points_on(grid: Grid, targets: Tensor) -> Tensor:
-        """The points whose cells touch the boxes."""
-        margin = grid.strides[:, None] / 2
-        return grid.within(targets[:, 0].long(), targets[:, None, 2:4] - margin, targets[:, None, 4:] + margin)[1]
+    @torch.no_grad()
+    def _targets(
+        self,
+        grid: Grid,
+        truth: GroundTruth,
+        ignored: GroundTruth,
+        candidates: Candidates,
+        logits: Tensor,
+        regressed: Regressed,
+    ) -> Targets:
+        predicted = Predictions(logits[candidates.points], self.boxes_of(regressed), *regressed[1:])
+        positives = self.assigner.assign(grid, truth, candidates, predicted)
+        points = candidates.points[positives.rows]
+        scores = torch.zeros_like(logits).index_put_((points, truth.labels[positives.objects]), positives.weights)
 
-    def _highest(self, scores: Tensor, grid: Grid, levels: Sequence[Tensor]) -> Tensor:
-        """[N, 4]: the score, image, x and y of the points that score highest."""
-        points = scores.topk(min(_FALSE_ALARMS, len(scores)), sorted=False).indices.sort().values
-        places = [
-            torch.cat([(cells // level[0, 0].numel())[:, None], cell_centres(level, cells, stride)], 1)
-            for cells, level, stride in zip(grid.split(points), levels, self.strides)
-        ]
-        return torch.cat([scores[points, None], torch.cat(places)], 1)
+        counted = torch.ones_like(logits[:, 0]).index_fill_(0, grid.touching(ignored.images, ignored.boxes), 0)
+        if positives.ignored is not None:
+            counted.index_fill_(0, candidates.points[positives.ignored], 0)
+        # A point on an object is no background, even if it is no positive.
+        background = counted.index_fill(0, torch.cat([grid.touching(truth.images, truth.boxes), points]), 0)
+        class_weights = counted.index_fill(0, points, 1) + (self.background_weight - 1) * background
+
+        boxes = truth.boxes[positives.objects] - regressed.origins[positives.rows]
+        return Targets(scores, background, class_weights, positives.rows, boxes, positives.weights)
+
+    def _loss_sums(self, logits: Tensor, regressed: Regressed, targets: Targets) -> dict[str, Tensor]:
+        raw, strides = regressed.raw[targets.rows], regressed.strides[targets.rows]
+        box_losses = dict(
+            loss_bbox=unreduced(self.loss_bbox, self.decode(raw) * strides, targets.boxes).sum(1),
+            **self.raw_losses(raw, targets.boxes / strides),
+        )
+        return dict(
+            loss_cls=(unreduced(self.loss_cls, logits, targets.scores) * targets.class_weights[:, None]).sum(),
+            **{name: (losses * targets.weights).sum() for name, losses in box_losses.items()},
+        )
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
         # Upstream loaders only log a mismatch, and would leave the class layer random.
@@ -175,3 +197,17 @@ class PointHead(BaseModule):
                 "in the checkpoint's work directory, or fine-tune with `mmuav train --weights`."
             )
         super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+def assigner_config(own: dict | None, train_cfg: dict | None) -> dict:
+    """Upstream's key, `train_cfg.assigner`, replaces the head's `own` if it names a type, and else amends it."""
+    refuse_unread("model.train_cfg", train_cfg or {}, ["assigner"])
+    stock = (train_cfg or {}).get("assigner") or {}
+    return dict(stock) if "type" in stock else {**(own or {}), **stock}
+
+
+def _global_scale(images: int, weights: Tensor) -> Tensor:
+    """The factor by which the ranks' averaged gradients are those of one process with the whole batch."""
+    totals = torch.stack([weights.new_full((), images), weights.sum()])
+    dist.all_reduce(totals)
+    return dist.get_world_size() * totals[0] / totals[1].clamp(min=1)

@@ -2,12 +2,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmuav.models.heads.patches import convolve, patches, rows_of, window
 from mmuav.models.heads.point_head import PointHead
 from mmuav.models.layers import Conv
+from mmuav.models.losses.adapting import build_loss, unreduced
 from mmuav.registry import MODELS
 
 BINS = 16
@@ -19,11 +19,19 @@ _INNER = [[(y + i) * 5 + x + j for i in range(3) for j in range(3)] for y in ran
 class YOLOv11Head(PointHead):
     """Predicts each side's distance as a distribution over 16 strides (Li et al., 2020)."""
 
-    shape_loss_name = "loss_dfl"
-
-    def __init__(self, num_classes: int, in_channels: Sequence[int], strides: Sequence[int], **options: Any) -> None:
+    def __init__(
+        self,
+        num_classes: int,
+        in_channels: Sequence[int],
+        strides: Sequence[int],
+        loss_dfl: dict | None = None,
+        **options: Any,
+    ) -> None:
         super().__init__(num_classes, strides, **options)
-        box_width, width = max(in_channels[0] // 4, 4 * BINS), max(in_channels[0], min(num_classes, 100))
+        example = torch.zeros(2, BINS), torch.ones(2)
+        self.loss_dfl = build_loss("loss_dfl", loss_dfl, "mmuav.DistributionFocalLoss", self.loss_weights[2], example)
+        box_width = max(in_channels[0] // 4, 4 * BINS)
+        width = max(in_channels[0], min(num_classes, 100))
         self.box_branches = nn.ModuleList()
         for channels, stride in zip(in_channels, strides, strict=True):
             sides = nn.Conv2d(box_width, 4 * BINS, 1)
@@ -52,7 +60,7 @@ class YOLOv11Head(PointHead):
         offsets = raw.new_tensor([[sign * distance for distance in range(BINS)] for sign in (-1, -1, 1, 1)])
         return (raw.reshape(-1, 4, BINS).softmax(2) * offsets).sum(2)
 
-    def shape_loss(self, raw: Tensor, boxes: Tensor) -> Tensor:
-        distances = (boxes * boxes.new_tensor([-1, -1, 1, 1])).clamp(0, BINS - 1.01)
-        two_nearest_bins = F.relu(1 - (distances[:, :, None] - torch.arange(BINS, device=raw.device)).abs())
-        return -(raw.reshape(-1, 4, BINS).log_softmax(2) * two_nearest_bins).sum(2).mean(1)
+    def raw_losses(self, raw: Tensor, boxes: Tensor) -> dict[str, Tensor]:
+        distances = torch.cat([-boxes[:, :2], boxes[:, 2:]], 1).clamp(0, BINS - 1.01)
+        sides = unreduced(self.loss_dfl, raw.reshape(-1, BINS), distances.flatten())
+        return dict(loss_dfl=sides.reshape(-1, 4).mean(1))

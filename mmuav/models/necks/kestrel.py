@@ -10,11 +10,14 @@ from mmuav.registry import MODELS
 
 @MODELS.register_module()
 class KestrelNeck(BaseModule):
-    """Top-down only: each level adds the one above, then passes one 3x3 that both head branches read."""
+    """Top-down only: each level adds the one above, then passes one 3x3 that both head branches read.
+
+    The last of `out_channels` serves any further levels.
+    """
 
     def __init__(self, in_channels: Sequence[int], out_channels: Sequence[int], init_cfg: dict | None = None) -> None:
         super().__init__(init_cfg)
-        self.out_channels = list(out_channels)
+        out_channels = [out_channels[min(level, len(out_channels) - 1)] for level in range(len(in_channels))]
         self.mix = nn.ModuleList(Conv(a, b, 3, act=nn.ReLU) for a, b in zip(in_channels, out_channels, strict=True))
         self.project = nn.ModuleList(Conv(a, b, act=None) for a, b in zip(out_channels[1:], in_channels))
 

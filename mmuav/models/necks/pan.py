@@ -33,7 +33,7 @@ class YOLOv11PAN(BaseModule):
         super().__init__(init_cfg)
         size = scale_named(scale)
         top = len(in_channels) - 1
-        self.out_channels = widths = list(out_channels or size.neck_channels()[-len(in_channels) :])
+        widths = list(out_channels or size.neck_channels()[-len(in_channels) :])
         descending = [*widths[:top], in_channels[top]]
 
         def stage(joined: int, level: int) -> nn.Module:

@@ -37,16 +37,16 @@ class SBiFPN(BaseModule):
     ) -> None:
         super().__init__(init_cfg)
         count, top = len(in_channels), len(in_channels) - 1
-        self.out_channels = [out_channels] * count if isinstance(out_channels, int) else list(out_channels[-count:])
+        widths = [out_channels] * count if isinstance(out_channels, int) else list(out_channels[-count:])
         block = {"type": "mmuav.C3k2RVB", **(block or {})}
 
         def node(inputs: int, channels: int, c3k: bool = False) -> Node:
             return Node(inputs, build_stage(block, width, channels, depth=depth, c3k=c3k))
 
         self.lateral = nn.ModuleList(Conv(channels, width) for channels in in_channels)
-        self.descend = nn.ModuleList(node(2, width if i else self.out_channels[0]) for i in range(top))
-        self.reduce = nn.ModuleList(Conv(channels, width, 3, 2) for channels in self.out_channels[:top])
-        self.ascend = nn.ModuleList(node(2 if i == top else 3, self.out_channels[i], i == top) for i in range(1, count))
+        self.descend = nn.ModuleList(node(2, width if i else widths[0]) for i in range(top))
+        self.reduce = nn.ModuleList(Conv(channels, width, 3, 2) for channels in widths[:top])
+        self.ascend = nn.ModuleList(node(2 if i == top else 3, widths[i], i == top) for i in range(1, count))
 
     def forward(self, levels: Sequence[Tensor]) -> tuple[Tensor, ...]:
         lateral = [project(level) for project, level in zip(self.lateral, levels, strict=True)]

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 
 from mmuav.data.pixels import read_for_scoring
@@ -49,6 +48,8 @@ class PackInputs:
     """Gives `inputs` as CHW bytes and a data sample, with a record's boxes in the source's pixels."""
 
     def __call__(self, results: dict) -> dict:
+        from mmdet.structures import DetDataSample
+
         keys = ("img_id", "img_path", "ori_shape", "img_shape", "scale_factor")
         sample = DetDataSample(metainfo={key: results[key] for key in keys if key in results})
         if record := results.get("record"):
@@ -56,4 +57,9 @@ class PackInputs:
             crowd = torch.from_numpy(record.crowd)
             sample.gt_instances = InstanceData(bboxes=boxes[~crowd], labels=labels[~crowd])
             sample.ignored_instances = InstanceData(bboxes=boxes[crowd], labels=labels[crowd])
+            rows = zip(record.scored_boxes.tolist(), record.labels.tolist(), record.crowd.tolist())
+            instances = [
+                dict(bbox=box, bbox_label=label, ignore_flag=crowd) for box, label, crowd in rows if label >= 0
+            ]
+            sample.set_metainfo(dict(instances=instances))  # where CocoMetric looks
         return dict(inputs=torch.from_numpy(results["img"]).permute(2, 0, 1), data_samples=sample)
