@@ -18,7 +18,7 @@ def reframe(photo: np.ndarray, rng: np.random.Generator, width: int, height: int
     extent, view = np.array(photo.shape[1::-1]), np.array([width, height])
     centre = extent / 2 + rng.uniform(-0.5, 0.5, 2) * np.abs(extent - step * view)
     matrix = np.column_stack([axes, centre - axes @ view / 2])
-    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(photo, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REFLECT_101)
 
 

@@ -57,8 +57,8 @@ def _guard(rng: np.random.Generator, rise: float, reach: float, colour: np.ndarr
 
 def multirotor(rng: np.random.Generator) -> Build:
     count = rng.choice([4, 6, 8], p=[0.86, 0.1, 0.04])
-    shell = paint(rng, white=0.42, black=0.3, grey=0.2)
-    trim = shell if rng.random() < 0.6 else paint(rng, white=0.2, black=0.55, grey=0.1)
+    shell = paint(rng, white=0.47, black=0.27, grey=0.2)
+    trim = shell if rng.random() < 0.7 else paint(rng, white=0.2, black=0.55, grey=0.1)
     blades = trim if rng.random() < 0.6 else paint(rng, white=0.3, black=0.5, grey=0.1)
     has_skids = rng.random() < (0.5 if count == 4 else 0.9)
     body = (
@@ -92,7 +92,7 @@ def multirotor(rng: np.random.Generator) -> Build:
 
     angles = (np.arange(count) + 0.5) * 2 * np.pi / count
     turns = [rotation(Z, angle) for angle in angles + rng.uniform(-0.15, 0.15) * np.sin(2 * angles)]
-    front, rear = _LAMPS[rng.integers(len(_LAMPS))] if rng.random() < 0.27 else (None, None)
+    front, rear = _LAMPS[rng.integers(len(_LAMPS))] if rng.random() < 0.22 else (None, None)
     place, glow = rng.uniform((0.55, 0.05), (1.0, 0.17))
     for turn in turns:
         colour = front if turn[0, 0] > 0 else rear

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from mmuav.data.drawn.shapes import Build, Part, block, both_sides, disc, ellipsoid, paint, rod, sheet
+from mmuav.data.drawn.shapes import Build, Part, block, both_sides, disc, ellipsoid, lamp, paint, rod, sheet
 
 
 def bird(rng: np.random.Generator) -> Build:
     """From a swift or a gull, with long pointed wings, to a crow or a goose."""
-    plumage = paint(rng, white=0.2, black=0.5, grey=0.3) * (1 - rng.uniform(0, 0.25) * np.array([1, 0.5, 0]))
+    plumage = paint(rng, white=0.1, black=0.65, grey=0.25) * (1 - rng.uniform(0, 0.25) * np.array([1, 0.5, 0]))
     wings = plumage * rng.uniform(0.6, 1.0)
     tips = wings * rng.choice([1.0, 0.4])
-    length, girth, chord = rng.uniform((0.26, 0.075, 0.2), (0.42, 0.14, 0.42))
+    length, girth, chord = rng.uniform((0.26, 0.075, 0.2), (0.42, 0.15, 0.5))
     neck = length + (rng.uniform(0.1, 0.3) if rng.random() < 0.15 else 0.02)
     tail, fan = length + rng.uniform(0.12, 0.32), rng.uniform(0.03, 0.17)
     fixed = [
@@ -21,7 +21,7 @@ def bird(rng: np.random.Generator) -> Build:
         sheet([(-0.5 * length, 0.05, 0), (-tail, fan, 0), (-tail, -fan, 0), (-0.5 * length, -0.05, 0)], wings),
     ]
     beat = rng.uniform(0.6, 1.15) if rng.random() < 0.65 else rng.uniform(0, 0.15)  # flapping or gliding
-    dihedral, droop, sweep, point = rng.uniform((0, 0, 0, 0.1), (0.3, 0.5, 0.4, 0.7))
+    dihedral, droop, sweep, point = rng.uniform((0, 0, 0, 0.1), (0.3, 0.5, 0.35, 0.9))
 
     def wing_beat(phase: float) -> list[Part]:
         inner = dihedral + beat * np.sin(phase)
@@ -52,15 +52,15 @@ def _wing(root: np.ndarray, reach: np.ndarray, chord: float, taper: float, colou
 def airplane(rng: np.random.Generator) -> Build:
     """An airliner with swept wings, or a propeller plane with straight ones."""
     jet = rng.random() < 0.55
-    hull = paint(rng, white=0.7, black=0.05, grey=0.17)
+    hull = paint(rng, white=0.55, black=0.08, grey=0.3)
     livery = hull if rng.random() < 0.5 else paint(rng, white=0.1, black=0.1, grey=0.1)
     wings = hull * rng.uniform(0.65, 1.0)
     length = rng.uniform(0.9, 1.15) if jet else rng.uniform(0.68, 1.0)
-    girth = rng.uniform(0.085, 0.125)
+    girth = rng.uniform(0.09, 0.135)
     sweep = rng.uniform(0.35, 0.6) if jet else rng.uniform(0, 0.08)
     level = -0.05 if jet or rng.random() < 0.5 else girth
     chord, taper = (rng.uniform(0.35, 0.5), 0.25) if jet else rng.uniform((0.2, 0.5), (0.3, 1.0))
-    fin = np.array([-0.12 - 0.3 * sweep, 0, rng.uniform(0.28, 0.42)])
+    fin = np.array([-0.12 - 0.3 * sweep, 0, rng.uniform(0.32, 0.5)])
     tail = np.array([0.33 - length, 0, 0.04])
     side = _wing(
         np.array([0.3 * length, 0, level]), np.array([-sweep, 1, rng.uniform(0.02, 0.12)]), chord, taper, wings
@@ -70,7 +70,7 @@ def airplane(rng: np.random.Generator) -> Build:
         for y in (0.33, 0.6) if rng.random() < 0.15 else (0.33,):
             x = 0.3 * length - sweep * y
             side.append(rod((x + 0.13, y, level - 0.06), (x - 0.05, y, level - 0.06), 0.055, livery))
-    if rng.random() < 0.25:  # the landing gear is down
+    if rng.random() < 0.4:  # the landing gear is down
         side.append(rod((0.05, 0.15, -0.05), (0.05, 0.17, -girth - 0.1), 0.02, np.full(3, 0.1), 1.6))
     fuselage = [
         rod((0.75 * length, 0, 0), (-0.35 * length, 0, 0), girth, hull),
@@ -122,4 +122,6 @@ def litter(rng: np.random.Generator) -> Build:
         place = place + step
         if rng.random() < 0.3:
             colour = paint(rng, white=0.3, black=0.3, grey=0.2)
+    if rng.random() < 0.12:  # a street light or a signal
+        parts.append(lamp(place, rng.uniform(0.1, 0.4), np.append(rng.random(2), 1)))
     return Build(parts)

@@ -47,7 +47,7 @@ def _heading(angles: np.ndarray) -> np.ndarray:
 
 
 def _foliage(layer: np.ndarray, rng: np.random.Generator, places: np.ndarray, leaf: float, spread: float) -> None:
-    green = rng.uniform((0.45, 0.85, 0.5), (0.95, 1.0, 1.0)) * rng.uniform(25, 130)
+    green = rng.uniform((0.5, 0.85, 0.55), (0.95, 1.0, 1.0)) * np.exp(rng.uniform(np.log(15), np.log(140)))
     for shade in (0.45, 0.75, 1.0, 1.35):
         starts = places + rng.normal(0, spread, places.shape) - (0, shade * spread / 2)
         _strokes(layer, starts, starts + rng.normal(0, leaf, starts.shape), green * shade, 0.7 * leaf)
@@ -79,6 +79,28 @@ def _conifer(layer: np.ndarray, rng: np.random.Generator, foot: np.ndarray, heig
     _strokes(layer, roots, roots + boughs, dark, height / 400)
     needles = roots + rng.random((14, count, 1)) * boughs
     _foliage(layer, rng, needles.reshape(-1, 2), 1.5 + height / 250, height * rng.uniform(0.003, 0.01))
+
+
+def _thicket(layer: np.ndarray, rng: np.random.Generator, foot: np.ndarray, height: float) -> None:
+    """A mass of leaves, with ragged gaps through which the sky shows."""
+    clumps = foot + height * rng.uniform((-0.6, -0.9), (0.6, 0), (90, 2))
+    places = clumps + rng.normal(0, height / 25, (int(height / 25) + 1, 90, 2))
+    _foliage(layer, rng, places.reshape(-1, 2), rng.uniform(3, 8), height / 80)
+
+
+def _sapling(layer: np.ndarray, rng: np.random.Generator, foot: np.ndarray, height: float) -> None:
+    """Thin shoots near the camera, whose tips and leaves are as large as a drone's arms."""
+    dark, leaf = rng.uniform(15, 90) * np.array([0.85, 1.0, 0.85]), rng.uniform(5, 16)
+    for _ in range(rng.integers(3, 9)):
+        angles = rng.normal(0, 0.45) + rng.normal(0, 0.06, 24).cumsum()
+        stem = foot + (rng.uniform(0.5, 1) * height / 24 * _heading(angles)).cumsum(0)
+        _strokes(layer, stem[:-1], stem[1:], dark, rng.uniform(1, 3))
+        nodes = np.repeat(stem, rng.integers(0, 5, 24), 0)
+        blades = leaf * rng.uniform(0.6, 2, (len(nodes), 1)) * _heading(rng.normal(angles[-1], 1.2, len(nodes)))
+        _strokes(layer, nodes, nodes + blades, dark, 1)
+        _strokes(
+            layer, nodes + 0.4 * blades, nodes + blades, dark * rng.uniform(0.8, 1.4), leaf * rng.uniform(0.1, 0.4)
+        )
 
 
 def _mast(layer: np.ndarray, rng: np.random.Generator, foot: np.ndarray, height: float) -> None:
@@ -138,14 +160,14 @@ def add_skyline(image: np.ndarray, rng: np.random.Generator, count: int) -> np.n
     """The image behind `count` things that rise from its lower edge."""
     height, width = image.shape[:2]
     layer = np.zeros((height * _ZOOM, width * _ZOOM, 4), np.uint8)
-    things = (_building, _broadleaf, _conifer, _mast, _wires)
-    for kind in np.sort(rng.choice(len(things), count, p=[0.2, 0.33, 0.25, 0.18, 0.04])):
+    things = (_building, _thicket, _broadleaf, _conifer, _sapling, _mast, _wires)
+    for kind in np.sort(rng.choice(len(things), count, p=[0.18, 0.13, 0.19, 0.21, 0.12, 0.13, 0.04])):
         foot = rng.uniform((0, 1), (1, 1.1)) * (width, height) * _ZOOM
         things[kind](layer, rng, foot, rng.uniform(0.2, 0.9) * height * _ZOOM)
     layer = cv2.GaussianBlur(
         cv2.resize(layer, (width, height), interpolation=cv2.INTER_AREA), (3, 3), rng.uniform(0.3, 0.7)
     )
-    opacity = rng.uniform(0.65, 1.0)  # the rest is haze
+    opacity = 1 - rng.uniform(0, 0.6) ** 2  # the rest is haze
     stains = cv2.cvtColor(opacity * (1 + 0.12 * _noise(rng, width, height, 24, 3)), cv2.COLOR_GRAY2BGR)
     colour = cv2.multiply(cv2.cvtColor(layer, cv2.COLOR_BGRA2BGR), stains, dtype=cv2.CV_8U)
     cover = cv2.cvtColor(cv2.extractChannel(layer, 3), cv2.COLOR_GRAY2BGR)

@@ -15,32 +15,34 @@ from mmuav.data.drawn.shapes import Build
 from mmuav.data.drawn.sprites import Light, Pose, overlay, render
 from mmuav.structures.boxes import intersection
 
-_PIXELS_PER_OBJECT = 128 * 128
+_PIXELS_PER_OBJECT = 104 * 104
 _TRIES = 3  # places and poses for each object
 _MIN_SIDE = 5
-_MIN_CONTRAST = 11  # grey levels
-_MIN_SIGNAL = 13  # the norm of an object's change to the image, over the spread of the levels behind it
+_MIN_CONTRAST = 13  # grey levels
+_MIN_SIGNAL = 12  # the norm of an object's difference from the mean level behind it, over those levels' spread
 _GAP = 6  # pixels between objects
 
 
 @dataclass(frozen=True)
 class Kind:
-    """A class's `share` of the objects, its median length in pixels, and the spread of its pitch and roll."""
+    """A class's `share` of the objects, its median and least length in pixels, and the spread of its pitch and roll."""
 
     build: Callable[[np.random.Generator], Build]
     share: float
     length: float
+    least: float
     tilt: float
 
 
 KINDS = dict(
-    airplane=Kind(airplane, share=0.11, length=30, tilt=0.15),
-    bird=Kind(bird, share=0.21, length=18, tilt=0.35),
-    drone=Kind(multirotor, share=0.6, length=20, tilt=0.2),
-    helicopter=Kind(helicopter, share=0.08, length=34, tilt=0.12),
+    airplane=Kind(airplane, share=0.2, length=26, least=10, tilt=0.12),
+    bird=Kind(bird, share=0.25, length=18, least=6, tilt=0.35),
+    drone=Kind(multirotor, share=0.49, length=21, least=6, tilt=0.2),
+    helicopter=Kind(helicopter, share=0.06, length=34, least=14, tilt=0.12),
 )
 CLASSES = list(KINDS)
-_LITTER = Kind(litter, share=0.25, length=18, tilt=1.0)
+# Never a speck: at that size nothing tells it from a target.
+_LITTER = Kind(litter, share=0.17, length=22, least=14, tilt=1.0)
 
 
 class Scene(NamedTuple):
@@ -55,20 +57,26 @@ def random_light(image: np.ndarray, rng: np.random.Generator) -> Light:
     """As bright as the image's highlights, and faintly of its colour."""
     sample = image[::16, ::16].reshape(-1, 3)
     tint = (sample.mean(0) + 1) / (sample.mean() + 1)
-    level = max(np.percentile(sample, 90), rng.uniform(100, 190))
+    level = max(np.percentile(sample, 90), rng.uniform(120, 210))
     sun = rng.normal(0, 1, 3)
     sun[2] = abs(sun[2]) + 0.3
-    direct = rng.uniform(0.4, 1.1) if rng.random() < 0.55 else rng.uniform(0.1, 0.4)
+    direct = rng.uniform(0.4, 1.6) if rng.random() < 0.55 else rng.uniform(0.1, 0.4)
     warmth = 1 + rng.uniform(0, 0.12) * np.array([-1, 0, 1])
     return Light(sun / np.linalg.norm(sun), level * direct * warmth, level * rng.uniform(0.45, 1.0) * tint**0.3)
 
 
 def _random_pose(kind: Kind, extent: float, width: int, height: int, rng: np.random.Generator) -> Pose:
-    length = kind.length * np.exp(rng.normal(0, 0.55) if rng.random() < 0.96 else rng.uniform(1, 2.3))
+    distance = rng.random()
+    if distance < 0.1:
+        length = kind.least * rng.uniform(1, 1.5)
+    elif distance < 0.965:
+        length = max(kind.length * np.exp(rng.normal(0, 0.5)), kind.least)
+    else:
+        length = kind.length * np.exp(rng.uniform(1, 2.3))
     pitch, roll = rng.normal(0, kind.tilt, 2)
-    elevation = rng.normal(0.25, 0.22) if rng.random() < 0.82 else rng.uniform(-0.6, 1.4)
+    elevation = rng.normal(0.22, 0.2) if rng.random() < 0.84 else rng.uniform(-0.6, 1.4)
     x, y, yaw, phase = rng.uniform(0, (width, height, 2 * np.pi, 2 * np.pi))
-    return Pose(x, y, max(length, _MIN_SIDE + 1) / extent, yaw, pitch, roll, elevation, phase)
+    return Pose(x, y, length / extent, yaw, pitch, roll, elevation, phase)
 
 
 def _add_object(
@@ -88,10 +96,11 @@ def _add_object(
         box = sprite.box
         if box[:2].min() < 0 or box[2] > width or box[3] > height or (box[2:] - box[:2]).max() < _MIN_SIDE:
             continue
-        behind, change, opacity = overlay(image, sprite, opacity=1 - rng.uniform(0, 0.75) ** 2)
+        behind, change, opacity = overlay(image, sprite, opacity=1 - 0.55 * rng.random() ** 3)
         # An object that is lost in clutter would teach the model to take clutter for objects.
-        signal, clutter = np.linalg.norm(change) / np.sqrt(3), cv2.meanStdDev(behind)[1].mean()
-        if signal > max(_MIN_SIGNAL * clutter, np.sqrt(opacity.sum()) * max(_MIN_CONTRAST, clutter)):
+        mean, spread = cv2.meanStdDev(behind)
+        signal = np.linalg.norm(change + opacity * (behind - mean.T)) / np.sqrt(3)
+        if signal > max(_MIN_SIGNAL * spread.mean(), np.sqrt(opacity.sum()) * max(_MIN_CONTRAST, spread.mean())):
             behind[:] = cv2.add(behind, change, dtype=cv2.CV_8U)
             return box
     return None
@@ -115,8 +124,8 @@ def draw_scene(photo: np.ndarray, rng: np.random.Generator, size: tuple[int, int
     """A scene of `size` (width, height), by default the photo's. Some show a drawn sky in the photo's place."""
     width, height = size or photo.shape[1::-1]
     backdrop = rng.random()
-    image = sky(rng, width, height) if backdrop < 0.3 else weather(reframe(photo, rng, width, height), rng)
-    if backdrop < 0.42:
-        image = add_skyline(image, rng, int(rng.integers(3, 11)))
+    image = sky(rng, width, height) if backdrop < 0.36 else weather(reframe(photo, rng, width, height), rng)
+    if backdrop < 0.46:
+        image = add_skyline(image, rng, int(rng.integers(2, 11)))
     scene = add_objects(image, rng, max(width * height // _PIXELS_PER_OBJECT, 1), np.zeros((0, 4)))
     return scene._replace(image=develop(scene.image, rng))

@@ -9,6 +9,8 @@ import numpy as np
 from mmuav.data.drawn.shapes import Build, Part, X, Y, Z, rotation
 
 _SUBPIXEL_BITS = 4
+_WHITEST = 450  # sunlit white overexposes, and so outshines the sky even where it covers part of a pixel
+_RANGE = np.array([_WHITEST] * 3 + [1], np.float32)
 _MARGIN = 4  # pixels around an object, for its blur
 
 
@@ -52,15 +54,15 @@ class Sprite:
 
 
 def _colours(parts: list[Part], points: np.ndarray, light: Light) -> list[list[list[float]]]:
-    """Each part's premultiplied BGRA in shade and in the sun. A sheet's follows from the side that shows."""
+    """Each part's premultiplied BGRA bytes in shade and in the sun. A sheet's follows from the side that shows."""
     paints, flat = np.array([part.colour for part in parts]), np.array([part.kind == "sheet" for part in parts])
     normals = np.cross(points[:, 1] - points[:, 0], points[:, 2] - points[:, 0])
     normals *= -np.sign(normals[:, :1]) / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9)
     facing = np.where(flat, (normals @ light.sun).clip(0), 0.6 - 0.4 * light.sun[0])
-    colours = np.full((2, len(parts), 4), 255.0)
+    colours = np.ones((2, len(parts), 4))
     colours[0, :, :3] = 0.8 * paints * light.ambient
     colours[1, :, :3] = paints * (light.ambient + facing[:, None] * light.direct)
-    return (np.minimum(colours, 255) * [[part.opacity] for part in parts]).tolist()
+    return (np.minimum(colours / _RANGE, 1) * [[255 * part.opacity] for part in parts]).tolist()
 
 
 def _glow(layers: np.ndarray, centre: np.ndarray, radius: float, colour: np.ndarray) -> None:
@@ -84,7 +86,8 @@ def render(build: Build, pose: Pose, light: Light, smear: tuple[float, float] = 
 
     shaded, sunlit = _colours(parts, points, light)
     # Filled polygons are half a pixel too fat, so small objects are drawn much enlarged.
-    zoom = int(np.clip(80 / pose.scale, 2, 8))
+    halvings = 3 if pose.scale < 7 else 2 if pose.scale < 24 else 1
+    zoom = 2**halvings
     brightest = pixels[np.arange(len(parts)), (points @ light.sun).argmax(1)][:, None]
     outlines, highlights = (
         ((shape * zoom - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
@@ -97,11 +100,12 @@ def render(build: Build, pose: Pose, light: Light, smear: tuple[float, float] = 
         coats = [(outlines, shaded), (highlights, sunlit)] if part.kind == "solid" else [(outlines, sunlit)]
         for shapes, colours in coats:
             cv2.fillConvexPoly(canvas, cv2.convexHull(shapes[index]), colours[index], cv2.LINE_8, _SUBPIXEL_BITS)
-    layers = cv2.resize(canvas, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
-    layers[:, :, 3] /= 255
+    for _ in range(halvings):  # OpenCV halves far faster than it shrinks by more
+        canvas = cv2.resize(canvas, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    layers = canvas * (_RANGE / 255)
     for part, shape in zip(parts, pixels):
         if part.kind == "lamp":
-            _glow(layers, shape.mean(0), 0.5 + 0.7 * np.ptp(shape[:, 0]), part.colour)
+            _glow(layers, shape.mean(0), 0.4 + 0.6 * np.ptp(shape[:, 0]), part.colour)
     if any(smear):
         layers = cv2.filter2D(layers, -1, _streak(*smear))
     if blur:
@@ -123,4 +127,5 @@ def overlay(image: np.ndarray, sprite: Sprite, opacity: float = 1.0) -> tuple[np
     layers = sprite.layers[top - sprite.top :, left - sprite.left :]
     behind = image[top : top + layers.shape[0], left : left + layers.shape[1]]
     layers = layers[: behind.shape[0], : behind.shape[1]]
-    return behind, opacity * (layers[:, :, :3] - layers[:, :, 3:] * behind), layers[:, :, 3:]
+    change = opacity * (layers[:, :, :3] - layers[:, :, 3:] * behind)
+    return behind, np.minimum(change, 255 - behind), layers[:, :, 3:]
