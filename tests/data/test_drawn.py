@@ -90,7 +90,7 @@ def test_unusable_pictures_are_skipped_by_name(tmp_path):
     (tmp_path / "cut.jpg").write_bytes((tmp_path / "good.JPG").read_bytes()[:100])
     (tmp_path / "._good.JPG").write_text("a Mac's resource fork")
     with pytest.warns(UserWarning, match="cut.jpg|icon.png") as caught:
-        assert find_photos([tmp_path]) == [tmp_path / "good.JPG"]
+        assert find_photos([tmp_path]) == {tmp_path / "good.JPG": (384, 256)}
     assert len(caught) == 2
 
 

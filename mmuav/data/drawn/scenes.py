@@ -1,6 +1,6 @@
 """A scene: a backdrop, its light, and the objects that can be seen on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from mmuav.data.drawn.shapes import Build
 from mmuav.data.drawn.sprites import Light, Pose, overlay, render
 from mmuav.structures.boxes import intersection
 
-_PIXELS_PER_OBJECT = 104 * 104
+PIXELS_PER_OBJECT = 104 * 104
 _TRIES = 3  # places and poses for each object
 _MIN_SIDE = 5
 _MIN_CONTRAST = 13  # grey levels
@@ -106,11 +106,14 @@ def _add_object(
     return None
 
 
-def add_objects(image: np.ndarray, rng: np.random.Generator, count: int, taken: np.ndarray) -> Scene:
-    """Draw up to `count` objects and some litter onto `image` itself, clear of the boxes `taken` [N, 4]."""
+def add_objects(
+    image: np.ndarray, rng: np.random.Generator, count: int, taken: np.ndarray, classes: Collection[str] = CLASSES
+) -> Scene:
+    """Draw up to `count` objects of `classes`, and some litter, onto `image` itself, clear of the boxes `taken`."""
     light, kinds = random_light(image, rng), list(KINDS.values())
+    shares = np.array([kind.share * (name in classes) for name, kind in KINDS.items()])
     boxes, labels = [], []
-    for label in rng.choice(len(kinds), count, p=[kind.share for kind in kinds]):
+    for label in rng.choice(len(kinds), count, p=shares / shares.sum()):
         if (box := _add_object(image, kinds[label], light, taken, rng)) is not None:
             taken = np.vstack([taken, box])
             boxes.append(box)
@@ -127,5 +130,5 @@ def draw_scene(photo: np.ndarray, rng: np.random.Generator, size: tuple[int, int
     image = sky(rng, width, height) if backdrop < 0.36 else weather(reframe(photo, rng, width, height), rng)
     if backdrop < 0.46:
         image = add_skyline(image, rng, int(rng.integers(2, 11)))
-    scene = add_objects(image, rng, max(width * height // _PIXELS_PER_OBJECT, 1), np.zeros((0, 4)))
+    scene = add_objects(image, rng, max(width * height // PIXELS_PER_OBJECT, 1), np.zeros((0, 4)))
     return scene._replace(image=develop(scene.image, rng))

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import yaml
 
-from mmuav.data.drawn.scenes import CLASSES, draw_scene
+from mmuav.data.drawn.scenes import CLASSES, PIXELS_PER_OBJECT, draw_scene
 from mmuav.data.formats.writing import yolo_rows
 from mmuav.errors import UserError
 from mmuav.interrupts import Interrupted, deferred_signals, obey_only_the_parent
@@ -19,13 +19,15 @@ from mmuav.io.images import IMAGE_SUFFIXES, probe_image, read_image
 from mmuav.structures.framing import Framing
 
 MIN_SIDE, MAX_SIDE = 64, 1920
+_SHRINK = Framing(MAX_SIDE, 1.0)
+_DEFAULT_OBJECTS = 15_000
 _VAL_SHARE = 0.1
 _SCENES_PER_JOB = 16  # from one decoding of a photo
 
 
-def find_photos(backgrounds: Sequence[Path]) -> list[Path]:
-    """The usable pictures among those files and under those folders. Warns of the others."""
-    photos = []
+def find_photos(backgrounds: Sequence[Path]) -> dict[Path, tuple[int, int]]:
+    """The usable pictures among those files and under those folders, and their sizes once shrunk. Warns of the rest."""
+    photos = {}
     for place in backgrounds:
         if not place.exists():
             raise UserError(f"{place}: no such folder or picture")
@@ -34,12 +36,13 @@ def find_photos(backgrounds: Sequence[Path]) -> list[Path]:
                 continue
             try:
                 header = probe_image(str(path))
-                if min(Framing(MAX_SIDE, 1.0).scaled_size(header.width, header.height)) < MIN_SIDE:
+                size = _SHRINK.scaled_size(header.width, header.height)
+                if min(size) < MIN_SIDE:
                     raise UserError(f"{path}: {header.width}x{header.height} is too small or narrow to draw on")
             except UserError as error:
                 warnings.warn(f"Skipped {error}", stacklevel=1)
             else:
-                photos.append(path)
+                photos[path] = size
     if not photos:
         places = ", ".join(map(str, backgrounds))
         raise UserError(f"{places}: no usable picture. Looked for {', '.join(sorted(IMAGE_SUFFIXES))}")
@@ -80,7 +83,7 @@ def _start_worker() -> None:
 
 
 def _draw_on(path: Path, split: str, numbers: range, folder: Path, size: tuple[int, int] | None, seed: int) -> int:
-    photo, objects = Framing(MAX_SIDE, 1.0).scale(read_image(str(path))), 0
+    photo, objects = _SHRINK.scale(read_image(str(path))), 0
     for number in numbers:
         scene = draw_scene(photo, np.random.default_rng([seed, number]), size)
         write_example(folder, f"{split}/{number:06d}", *scene)
@@ -89,27 +92,29 @@ def _draw_on(path: Path, split: str, numbers: range, folder: Path, size: tuple[i
 
 
 def draw_dataset(
-    backgrounds: Sequence[Path], out: Path, count: int, size: tuple[int, int] | None = None, seed: int = 0
-) -> int:
-    """Write `count` scenes as a YOLO dataset in the new folder `out`. Gives the number of objects.
+    backgrounds: Sequence[Path], out: Path, count: int | None = None, size: tuple[int, int] | None = None, seed: int = 0
+) -> tuple[int, int]:
+    """Write `count` scenes as a YOLO dataset in the new folder `out`. Gives the numbers of scenes and objects.
 
     A tenth are for validation, on photos that training does not have, unless there is only one.
     """
-    if count < 2:
+    if count is not None and count < 2:
         raise UserError(f"The count must be 2 or more, for training and validation, not {count}")
     if seed < 0:
         raise UserError(f"The seed must be 0 or more, not {seed}")
     if size and not MIN_SIDE <= min(size) <= max(size) <= MAX_SIDE:
         raise UserError(f"A scene's sides must be from {MIN_SIDE} to {MAX_SIDE} pixels, not {size[0]}x{size[1]}")
     with deferred_signals() as received, new_folder(out) as folder:
-        jobs, objects = _jobs(find_photos(backgrounds), count), 0
+        photos, objects = find_photos(backgrounds), 0
+        pixels = np.prod([size] if size else list(photos.values()), axis=1).mean()
+        count = count or round(_DEFAULT_OBJECTS * PIXELS_PER_OBJECT / pixels)
         start_dataset(folder)
         pool = ProcessPoolExecutor(initializer=_start_worker)
         try:
-            for job in [pool.submit(_draw_on, *job, folder, size, seed) for job in jobs]:
+            for job in [pool.submit(_draw_on, *job, folder, size, seed) for job in _jobs(list(photos), count)]:
                 if received:
                     raise Interrupted(received[0])
                 objects += job.result()
         finally:
             pool.shutdown(cancel_futures=True)
-    return objects
+    return count, objects
