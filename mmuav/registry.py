@@ -30,7 +30,9 @@ def _child(parent: root.Registry, *locations: str) -> root.Registry:
 
 MODELS = _child(root.MODELS, "mmuav.models")
 TASK_UTILS = _child(root.TASK_UTILS, "mmuav.models.assigners")
-DATASETS = _child(root.DATASETS, "mmuav.datasets.frames", "mmuav.datasets.mosaics", "mmuav.datasets.crops")
+DATASETS = _child(
+    root.DATASETS, "mmuav.datasets.frames", "mmuav.datasets.mosaics", "mmuav.datasets.crops", "mmuav.datasets.drawn"
+)
 TRANSFORMS = _child(root.TRANSFORMS, "mmuav.datasets.transforms.testing")
 RUNNERS = _child(root.RUNNERS, "mmuav.engine.runner")
 LOOPS = _child(root.LOOPS, "mmuav.engine.train_loop", "mmuav.engine.val_loop")
