@@ -1,38 +1,37 @@
-"""Training rate and peak memory of YOLO11n (640, batch 16, mosaic), ours beside ultralytics', a process each."""
+"""Training rate and peak memory of YOLO11n (640, batch 16, mosaic, SGD), ours beside ultralytics'.
+
+Each trainer is a process. On a CPU they take turns step by step, so that a busy spell falls on all of them.
+"""
 
 import argparse
 import json
+import os
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
+from contextlib import ExitStack
 
-WARM_UP, BATCH = 3, 16
-
-
-class Enough(Exception):
-    pass
+WARM_UP, BATCH = 5, 16
+PEER = "ultralytics"
 
 
-def ours(data: str, folder: str, tick) -> None:
-    from mmuav.apis.training import train
+def ours(data: str, folder: str, precision: str, tick) -> None:
+    import mmuav
+    from mmuav.engine.memory import ask_for_huge_pages
+
+    ask_for_huge_pages()  # as `train` would, had the hook below not loaded torch first
     from mmuav.engine.hooks import ProgressHook
 
-    def after_train_step(hook, runner) -> None:
-        try:
-            tick()
-        except Enough:
-            # A few steps fill little of the image cache. Fill it, so that the peak is a whole run's.
-            cache = runner.train_loop.dataset.cache
-            for index in range(cache.capacity):
-                cache.get(index)
-            runner.model.train_step(runner.train_loop.dataset[runner.train_loop.ticket(0)], runner.optim_wrapper)
-            raise
+    def fill_cache(dataset) -> None:
+        """A few steps fill little of the image cache, and the peak must be a whole run's."""
+        for index in range(dataset.cache.capacity):
+            dataset.cache.get(index)
 
-    ProgressHook.after_train_step = after_train_step
-    train("yolov11", data, work_dir=folder)
+    ProgressHook.after_train_step = lambda hook, runner: tick(lambda: fill_cache(runner.train_loop.dataset))
+    mmuav.train("yolov11", data, work_dir=folder, options={"optim_wrapper.precision": precision})
 
 
 def peer(data: str, folder: str, tick) -> None:
@@ -41,61 +40,68 @@ def peer(data: str, folder: str, tick) -> None:
     model = load_peer("yolo11n.yaml")
     import torch
 
-    model.add_callback("on_train_batch_end", lambda _: tick())
+    model.add_callback("on_train_batch_end", lambda _: tick(lambda: None))
     # Its AMP check downloads a model; naming the precision asks for the same without one.
     device = dict(device=0, amp="bf16") if torch.cuda.is_available() else dict(device="cpu")
     model.train(data=data, epochs=350, batch=BATCH, optimizer="SGD", val=False, plots=False, project=folder, **device)
 
 
-def measure(side: str, data: str, folder: Path, steps: int) -> None:
-    times = []
+def serve(side: str, data: str, folder: str) -> None:
+    """Train for as many steps as each line of input asks for, and answer with their time. 0 asks for the memory."""
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    left, began = int(input()), time.perf_counter()
 
-    def tick() -> None:
-        times.append(time.perf_counter())
-        if len(times) == WARM_UP + steps:
-            raise Enough
+    def tick(before_the_end) -> None:
+        nonlocal left, began
+        left -= 1
+        if left:
+            return
+        print(time.perf_counter() - began, file=answers)
+        left, began = int(input()), time.perf_counter()
+        if not left:
+            before_the_end()
+            print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, file=answers)
+            sys.exit()
 
-    try:
-        dict(mmuav=ours, ultralytics=peer)[side](data, str(folder / side), tick)
-    except Enough:
-        rate = BATCH * steps / (times[-1] - times[WARM_UP - 1])
-        (folder / "result.json").write_text(
-            json.dumps([rate, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20])
-        )
+    peer(data, folder, tick) if side == PEER else ours(data, folder, side, tick)
 
 
-def compare(data: str, steps: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        convert = [
-            sys.executable,
-            "-m",
-            "mmuav",
-            "data",
-            "convert",
-            data,
-            "--format",
-            "yolo",
-            "--out",
-            f"{folder}/data",
-        ]
+def ask(process: subprocess.Popen, steps: int) -> float:
+    print(steps, file=process.stdin, flush=True)
+    return json.loads(process.stdout.readline())
+
+
+def compare(data: str, steps: int, precisions: tuple[str, ...] = ("auto",), in_turns: bool = False) -> dict[str, float]:
+    """Gives each precision's ratio to the peer. In turns, loader workers would run ahead, so that is for a CPU only."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        convert = [sys.executable, "-m", "mmuav", "data", "convert", data, "--format=yolo", f"--out={folder}/data"]
         subprocess.run(convert, check=True, capture_output=True)
-        rates = []
-        for side in ("ultralytics", "mmuav"):
-            options = ["--steps", str(steps), "--side", side, "--folder", folder]
-            subprocess.run(
-                [sys.executable, __file__, f"{folder}/data/data.yaml", *options], check=True, stdout=subprocess.DEVNULL
-            )
-            rate, memory = json.loads(Path(folder, "result.json").read_text())
-            print(f"{side:12} {rate:7.2f} images/s  {memory:.2f} GiB at peak", flush=True)
-            rates.append(rate)
-    print(f"ratio        {rates[1] / rates[0]:7.2f}")
+        sides, times = {}, {}
+        for side in (PEER, *precisions):
+            command = [sys.executable, __file__, f"{folder}/data/data.yaml", "--side", side, f"{folder}/{side}"]
+            pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+            sides[side] = stack.enter_context(subprocess.Popen(command, **pipes))
+            ask(sides[side], WARM_UP)
+            times[side] = [] if in_turns else [ask(sides[side], steps) / steps]
+        for _ in range(steps if in_turns else 0):
+            for side, process in sides.items():
+                times[side].append(ask(process, 1))
+        rates = {side: BATCH / statistics.mean(seconds) for side, seconds in times.items()}
+        for side, rate in rates.items():
+            memory = ask(sides[side], 0)
+            print(f"{side:12} {rate:7.2f} images/s  {rate / rates[PEER]:.2f}x  {memory:.2f} GiB at peak", flush=True)
+    return {side: rates[side] / rates[PEER] for side in precisions}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--steps", type=int, default=8, help=f"timed, after {WARM_UP} to warm up")
-    parser.add_argument("--side", help=argparse.SUPPRESS)
-    parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--precisions", nargs="+", default=["auto"], help="ours: auto, bf16, fp16 or fp32")
+    parser.add_argument("--side", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
-    measure(args.side, args.data, args.folder, args.steps) if args.side else compare(args.data, args.steps)
+    if args.side:
+        serve(args.side[0], args.data, args.side[1])
+    else:
+        compare(args.data, args.steps, tuple(args.precisions), in_turns=not os.path.exists("/dev/nvidiactl"))

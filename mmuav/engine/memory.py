@@ -18,9 +18,9 @@ def ask_for_huge_pages() -> None:
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
-def keep_freed_memory(megabytes: int = 2047) -> None:
+def keep_freed_memory() -> None:
     """By default glibc hands large tensors back to the kernel, which must zero them again for the next."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, megabytes << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from mmengine.model import BaseModel
 from torch import Tensor, nn
 
@@ -11,7 +10,7 @@ from mmuav.errors import UserError
 from mmuav.models.building import build_part, measure
 from mmuav.models.heads.mining import HARD_NEGATIVES
 from mmuav.models.heads.point_head import PointHead
-from mmuav.models.normalisation import is_pretrained, normalisation_for
+from mmuav.models.normalisation import normalisation_for
 from mmuav.models.preprocessor import FramePreprocessor
 from mmuav.models.samples import instances_from
 from mmuav.models.zooms import join_zooms, zoomed
@@ -50,15 +49,12 @@ class UAVDetector(BaseModel):
         levels = measure(self.neck, "neck", levels)
         head = {**bbox_head, "train_cfg": train_cfg, "test_cfg": test_cfg}
         self.bbox_head = build_part(head, in_channels=levels.channels, strides=levels.strides)
-        self._pretrained = is_pretrained(backbone)
 
     def init_weights(self) -> None:
-        if not self._pretrained:
-            return super().init_weights()
-        before = [weight.clone() for weight in self.backbone.parameters()]
-        super().init_weights()
-        # Upstream only logs it when no name in the file matches.
-        if all(map(torch.equal, before, self.backbone.parameters())):
+        offered: set[str] = set()
+        with self.backbone.register_load_state_dict_pre_hook(lambda module, weights, *_: offered.update(weights)):
+            super().init_weights()
+        if offered and offered.isdisjoint(self.backbone.state_dict()):  # which upstream only logs
             raise UserError("model.backbone.init_cfg: no weight in its checkpoint fits. Does it need a `prefix`?")
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from mmuav.models.heads.patches import patches
+from mmuav.models.heads.patches import linear, patches
 from mmuav.models.heads.point_head import PointHead
 from mmuav.models.losses.adapting import build_loss, unreduced
 from mmuav.registry import MODELS
@@ -39,8 +39,9 @@ class KestrelHead(PointHead):
             self.class_branches.append(nn.Sequential(self.class_layer(channels, stride)))
 
     def regress(self, index: int, level: Tensor, cells: Tensor) -> Tensor:
-        branch = self.box_branches[index]
-        return branch(patches(level, cells, 3).reshape(-1, branch[0].in_features))
+        first, activation, last = self.box_branches[index]
+        rows = patches(level, cells, 3).reshape(-1, first.in_features)
+        return linear(activation(linear(rows, first.weight, first.bias)), last.weight, last.bias)
 
     def decode(self, raw: Tensor) -> Tensor:
         centre, half = raw[:, :2], raw[:, 2:].clamp(-5.0, 5.0).exp() * (_START_SIDE / 2)

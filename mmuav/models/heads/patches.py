@@ -28,7 +28,17 @@ def patches(level: Tensor, cells: Tensor, side: int) -> Tensor:
     return F.embedding(indices, rows_of(level)) * inside
 
 
+def without_autocast(tensor: Tensor) -> torch.autocast:
+    return torch.autocast("cuda" if tensor.is_cuda else "cpu", enabled=False)
+
+
+def linear(rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """In the weights' own precision. In bf16, oneDNN compiles and keeps a kernel for each new number of rows."""
+    with without_autocast(rows):
+        return F.linear(rows if rows.dtype == weight.dtype else rows.to(weight.dtype), weight, bias)
+
+
 def convolve(conv: nn.Conv2d, inputs: Tensor) -> Tensor:
     """`conv` at one place for each patch in `inputs`, whose size is a multiple of the kernel's. Gives [N, out]."""
     width = conv.in_channels * conv.kernel_size[0] * conv.kernel_size[1]
-    return F.linear(inputs.reshape(-1, width), conv.weight.permute(0, 2, 3, 1).reshape(-1, width), conv.bias)
+    return linear(inputs.reshape(-1, width), conv.weight.permute(0, 2, 3, 1).reshape(-1, width), conv.bias)

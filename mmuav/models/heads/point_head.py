@@ -15,7 +15,7 @@ from mmuav.models.assigners import build_assigner
 from mmuav.models.assigners.base import Candidates, Predictions
 from mmuav.models.assigners.grid import Grid, cell_centres
 from mmuav.models.heads.mining import HARD_NEGATIVES, hard_negatives
-from mmuav.models.heads.patches import rows_of
+from mmuav.models.heads.patches import rows_of, without_autocast
 from mmuav.models.heads.selecting import select_cells
 from mmuav.models.losses.adapting import build_loss, unreduced
 from mmuav.models.samples import GroundTruth, above, ground_truth, instances_from
@@ -142,7 +142,7 @@ class PointHead(BaseModule):
         logits = torch.cat([rows_of(level) for level in self.class_logits(levels)]).float()
         regressed = self.regress_at(levels, grid.split(candidates.points))
         # Half precision overflows on a 256 px box's area and cannot place a 1 px box.
-        with torch.autocast("cuda" if logits.is_cuda else "cpu", enabled=False):
+        with without_autocast(logits):
             targets = self._targets(grid, truth, ignored, candidates, logits, regressed)
             sums = self._loss_sums(logits, regressed, targets)
             scale = _global_scale(len(levels[0]), targets.weights)

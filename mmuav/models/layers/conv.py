@@ -35,10 +35,12 @@ class Conv(nn.Module):
         self.conv = nn.Conv2d(in_channels, out_channels, kernel, stride, padding, groups=groups, bias=False)
         self.bn: nn.Module = batch_norm(out_channels)
         act = act or nn.Identity
-        self.act = act(inplace=True) if act in (nn.SiLU, nn.ReLU) else act()
+        self.act = act(inplace=True) if act is nn.ReLU else act()
 
     def forward(self, x: Tensor) -> Tensor:
         return self.act(self.bn(self.conv(x)))
 
     def fold(self) -> None:
         self.bn = absorb_norm(self.conv, self.bn)
+        if isinstance(self.act, nn.SiLU):
+            self.act.inplace = True  # in training that costs a copy, since its gradient needs its input
