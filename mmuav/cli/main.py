@@ -1,11 +1,26 @@
 """Find small drones in camera images, and tell them from birds and aircraft."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 from mmuav import __version__
-from mmuav.cli import convert, data_check, data_convert, data_draw, demo, detect, export, reproduce, test, train, zoo
+from mmuav.cli import (
+    convert,
+    data_check,
+    data_convert,
+    data_draw,
+    demo,
+    detect,
+    export,
+    learn,
+    reproduce,
+    test,
+    train,
+    watch,
+    zoo,
+)
 from mmuav.cli.common import add_command, execute
 
 
@@ -19,7 +34,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _add(commands, train=train, test=test, detect=detect, export=export, convert=convert)
+    _add(commands, watch=watch, learn=learn)
     _add(commands, zoo=zoo, reproduce=reproduce, demo=demo)
     data = commands.add_parser("data", help="Check, convert or draw a dataset.")
     _add(data.add_subparsers(required=True, metavar="COMMAND"), check=data_check, convert=data_convert, draw=data_draw)
-    execute(parser, argv)
+    try:
+        execute(parser, argv)
+    except ModuleNotFoundError as error:  # as on a camera box
+        sys.exit(f"error: this needs {error.name}, which comes with the full install: `pip install .` in a clone")

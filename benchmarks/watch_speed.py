@@ -1,0 +1,99 @@
+"""The frames a second that `mmuav watch` analyses from 1080p RTSP cameras, beside ultralytics' `track`.
+
+The cameras and their server run on the same cores. Needs MediaMTX on PATH, and `lap` for the peer.
+"""
+
+import argparse
+import contextlib
+import itertools
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import requests
+from peer import load_peer
+from watch_rig import Camera, Watch, encode, frames_of, free_port, rtsp_server
+
+from mmuav.zoo import ASSETS
+
+
+def make_stream(path: Path, video: Path, rate: int) -> None:
+    """Four seconds at 4 Mbit/s, with grain so that decoding costs what a camera's stream does."""
+    grain = np.random.default_rng(0).integers(0, 6, (7, 1080, 1920, 1), np.uint8)
+    frames = itertools.islice(frames_of(video, (1920, 1080), 30 // rate), 4 * rate)
+    grainy = (np.minimum(frame, 250) + grain[number % 7] for number, frame in enumerate(frames))
+    encode(path, grainy, rate, b="4M")
+
+
+def time_watch(watch: Watch, seconds: float) -> None:
+    with watch:
+        while True:
+            time.sleep(0.5)
+            assert watch.process.poll() is None, watch.log.read_text()
+            with contextlib.suppress(requests.ConnectionError):
+                if watch.metrics()["mmuav_camera_up"].all():
+                    break
+        time.sleep(3)
+        before, began, lags = watch.metrics(), time.monotonic(), []
+        while time.monotonic() - began < seconds:
+            time.sleep(1)
+            after = watch.metrics()
+            lags.append(after["mmuav_lag_seconds"])
+        elapsed, problems = time.monotonic() - began, watch.get("/health").json()["problems"]
+    received, analysed, cores = (
+        (after[name] - before[name]) / elapsed
+        for name in ("mmuav_frames_received", "mmuav_frames_analysed", "process_cpu_seconds")
+    )
+    print(
+        f"{analysed.sum():.1f} of {received.sum():.1f} frames/s, "
+        f"{analysed.min():.2f} to {analysed.max():.2f} a camera; "
+        f"lag {np.median(lags):.2f} s, at most {np.max(lags):.2f}; {cores[0]:.2f} cores; "
+        f"{after['process_resident_memory_bytes'][0] / 2**20:.0f} MiB. {' '.join(problems)}"
+    )
+
+
+def time_peer(streams: Path, model: str, size: int, seconds: float) -> None:
+    peer, times = load_peer(model), []
+    for _ in peer.track(str(streams), imgsz=size, stream=True, verbose=False, tracker="bytetrack.yaml"):
+        times.append(time.monotonic())
+        if times[-1] - times[0] > 3 + seconds and len(times) % peer.predictor.dataset.bs == 0:
+            break
+    count = peer.predictor.dataset.bs
+    peer.predictor.dataset.close()
+    batches = [moment for moment in times[count - 1 :: count] if moment - times[0] > 3]
+    print(f"{count * (len(batches) - 1) / (batches[-1] - batches[0]):.1f} frames/s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--video", type=Path, default=ASSETS / "sample_clip.mp4")
+    parser.add_argument("--stream", type=Path, help="keep the encoded stream in this file, for later runs")
+    parser.add_argument("--cameras", type=int, default=4)
+    parser.add_argument("--rate", type=int, default=15, help="each camera's frames a second")
+    parser.add_argument("--seconds", type=float, default=15)
+    parser.add_argument("--model")
+    parser.add_argument("--backends", nargs="*", default=["auto"])
+    parser.add_argument("--peer", default="yolo11n.yaml", help="a model of ultralytics, or an export of one")
+    parser.add_argument("--peer-sizes", nargs="*", type=int, default=[])
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name, rtsp_server(folder := Path(name), port := free_port()):
+        if not (stream := args.stream or folder / "stream.mp4").exists():
+            make_stream(stream, args.video, args.rate)
+        urls = [f"rtsp://127.0.0.1:{port}/camera{number}" for number in range(args.cameras)]
+        cameras = [Camera(url, stream, first=7 * number) for number, url in enumerate(urls)]
+        for backend in args.backends:
+            print(f"watch, {backend}: ", end="")
+            time_watch(Watch(folder, backend, urls, backend=backend, model=args.model), args.seconds)
+        (streams := folder / "cameras.streams").write_text("\n".join(urls))
+        for size in args.peer_sizes:
+            print(f"ultralytics, {args.peer} at {size}: ", end="")
+            time_peer(streams, args.peer, size, args.seconds)
+        for camera in cameras:
+            camera.state = "finished"
+        for camera in cameras:
+            camera.join()
+
+
+if __name__ == "__main__":
+    main()

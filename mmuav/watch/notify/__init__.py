@@ -1,0 +1,1 @@
+"""Events go to each receiver through its own queue, so that none holds up detection or another."""
