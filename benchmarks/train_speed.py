@@ -26,7 +26,7 @@ def ours(data: str, folder: str, precision: str, tick) -> None:
     from mmuav.engine.hooks import ProgressHook
 
     def fill_cache(dataset) -> None:
-        """A few steps fill little of the image cache, and the peak must be a whole run's."""
+        """A few steps fill little of the image cache. The rate and the peak are those of every later epoch."""
         for index in range(dataset.cache.capacity):
             dataset.cache.get(index)
 
@@ -52,15 +52,16 @@ def serve(side: str, data: str, folder: str) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     left, began = int(input()), time.perf_counter()
 
-    def tick(before_the_end) -> None:
+    def tick(settle) -> None:
         nonlocal left, began
         left -= 1
         if left:
             return
-        print(time.perf_counter() - began, file=answers)
+        seconds = time.perf_counter() - began
+        settle()
+        print(seconds, file=answers)
         left, began = int(input()), time.perf_counter()
         if not left:
-            before_the_end()
             print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, file=answers)
             sys.exit()
 

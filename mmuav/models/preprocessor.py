@@ -30,6 +30,7 @@ class FramePreprocessor(BaseDataPreprocessor):
             raise UserError(f"The preprocessor needs three means and three positive stds, not {mean} and {std}")
         self.bgr_to_rgb = bgr_to_rgb
         self.centred = any(mean)
+        self.common_std = std[0] if len(set(std)) == 1 else None  # a division that is many times as fast
         self.padding = [(PAD_VALUE - centre) / spread for centre, spread in zip(mean, std)]
         for name, values in dict(mean=mean, std=std).items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32).view(3, 1, 1), persistent=False)
@@ -41,7 +42,7 @@ class FramePreprocessor(BaseDataPreprocessor):
     def normalise(self, frames: Tensor) -> Tensor:
         images = frames.flip(1) if self.bgr_to_rgb else frames
         images = images.to(self.std.dtype, memory_format=torch.channels_last, copy=True)
-        return (images.sub_(self.mean) if self.centred else images).div_(self.std)
+        return (images.sub_(self.mean) if self.centred else images).div_(self.common_std or self.std)
 
     def stack(self, frames: Tensor | Sequence[Tensor]) -> Tensor:
         if not isinstance(frames, Tensor):

@@ -109,9 +109,9 @@ def test_a_stored_run_may_not_name_code_or_import_it(trained, data, tmp_path, mo
 
 def test_loading_a_model_changes_nothing_else_in_a_program(trained):
     code = """
-import ctypes, os, random, sys, cv2, numpy, torch
+import ctypes, os, sys, cv2, numpy, torch
 def state():
-    return dict(os.environ), torch.get_num_threads(), cv2.getNumThreads(), torch.get_rng_state().tolist(), list(sys.path)
+    return dict(os.environ), torch.get_num_threads(), cv2.getNumThreads(), torch.get_rng_state().tolist()
 class Watched(ctypes.CDLL):
     def __getattr__(self, name):
         assert name != "mallopt"

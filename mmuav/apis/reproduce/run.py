@@ -78,6 +78,7 @@ class Run:
         test = [*mmuav, "test", folder, f"--out={self.folder / 'test'}", f"--protocol={asked['protocol']}"]
         test += [*(f"--data={path}" for path in data["paths"]), *(f"--class-map={x}" for x in data["class_map"])]
         test += [f"--frame-stride={data['frame_stride']}"] if data["frame_stride"] else []
+        test += [f"--split-seed={data['split_seed']}"]
         return [[sys.executable, *arguments] for arguments in (train, test)]
 
     def record(self, **measured: float) -> None:

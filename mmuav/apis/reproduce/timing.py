@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from mmuav.apis.measuring import model_size
 from mmuav.apis.reproduce.run import Run
+from mmuav.checkpoints.format import read_checkpoint, spec_of
 from mmuav.data.pixels import read_for_scoring
 from mmuav.data.records import Record
 from mmuav.engine.config import load_config
@@ -21,7 +22,7 @@ def _turns(run: Run, records: Sequence[Record]) -> Iterator[None]:
     try:
         config = load_config(run.folder / "asked.py")
         detector = Detector(run.folder)
-        fit_to_spec(config, detector.backend.spec)
+        fit_to_spec(config, spec_of(read_checkpoint(run.folder)))
         size, times = model_size(config), []
         for record in [*records[:1]] * _WARM_UP + [*records]:
             frame, began = read_for_scoring(record), time.perf_counter()
