@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -55,7 +55,7 @@ class BatchRequest:
 
     `slots` are its places in the global batch of `batch_size`, and `indices` the images that a sampler chose for them.
     `final` is set for the schedule's last stretch. `hard_negatives` [N, 4] are the record, x, y and scale of recent
-    false alarms.
+    false alarms. `neighbours` [slots, K] are the images that each slot has in the steps around this one.
     """
 
     seed: int
@@ -65,6 +65,13 @@ class BatchRequest:
     indices: Sequence[int] | None = None
     final: bool = False
     hard_negatives: np.ndarray | None = None
+    neighbours: np.ndarray | None = None
+
+    def for_slot(self, number: int) -> Self:
+        """The request for one of its samples alone."""
+        own = slice(number, number + 1)
+        neighbours = None if self.neighbours is None else self.neighbours[own]
+        return replace(self, slots=self.slots[own], indices=self.indices and self.indices[own], neighbours=neighbours)
 
 
 class Sample(NamedTuple):
@@ -107,13 +114,14 @@ class TrainingDataset(RecordDataset):
     def samples(self, request: BatchRequest) -> list[Sample]:
         generators = [np.random.default_rng([request.seed, request.step, slot]) for slot in request.slots]
         indices: Sequence[int | None] = request.indices or [None] * len(generators)
+        requests = [request.for_slot(number) for number in range(len(generators))]
         with ThreadPoolExecutor(self.threads) as pool:
             each: Any = pool.map if self.threads > 1 and not get_worker_info() else map
-            samples = list(each(lambda index, rng: self.sample(request, index, rng), indices, generators))
+            samples = list(each(self.sample, requests, indices, generators))
         if not self.pipeline.transforms:
             return samples
         # One at a time, since stock transforms draw from the global generators.
-        return [self._transformed(sample, request, rng) for sample, rng in zip(samples, generators)]
+        return list(map(self._transformed, samples, requests, generators))
 
     def __getitem__(self, request: BatchRequest) -> dict[str, Any]:
         images, boxes, labels, origins = zip(*self.samples(request))

@@ -62,7 +62,8 @@ class CropDataset(TrainingDataset):
         self.crops_per_image = crops_per_image
         self.cutouts: list[list[Cutout]] = []  # by class
         self.order = np.random.default_rng(0).permutation(len(self.records))
-        self.cache = FrameCache(self.records, self.plan.framing, cache_gb, self.order.argsort())
+        self._places = self.order.argsort()
+        self.cache = FrameCache(self.records, self.plan.framing, cache_gb)
         # Two laps, since a pool may run past the last place. A crowded frame is drawn more often, but not in full.
         counts = np.array([(~record.crowd).sum() for record in self.records])[self.order]
         self._occupied = np.cumsum(np.r_[0, np.tile(np.sqrt(counts), 2)])
@@ -79,6 +80,10 @@ class CropDataset(TrainingDataset):
         start = crops_so_far // _CROPS_PER_NEW_FRAME % count
         return range(start, start + size)
 
+    def _in_pool(self, index: int, pool: range) -> bool:
+        """A pool may run past the last place and round to the first."""
+        return (self._places[index] - pool.start) % len(self.order) < len(pool)
+
     def _draw(self, pool: range, occupied: bool, rng: np.random.Generator) -> int:
         low, high = self._occupied[pool.start], self._occupied[pool.stop]
         place = rng.integers(pool.start, pool.stop)
@@ -88,6 +93,7 @@ class CropDataset(TrainingDataset):
 
     def prepare(self) -> None:
         """Decode a part of the first pool on every core, and lift the objects to paste from it."""
+        self.cache.share_among_ranks()
         pool, by_class = self._pool(0), defaultdict(list)
         indices = sorted(self.order[: min(len(pool), _CUTOUT_FRAMES)])
         with ThreadPoolExecutor(decoding_threads(self.records)) as threads:
@@ -96,7 +102,8 @@ class CropDataset(TrainingDataset):
         self.cutouts = list(by_class.values())
 
     def _lift(self, index: int, pool: range) -> list[Cutout]:
-        image, record = self.cache.get(index, pool), self.records[index]
+        image = self.cache.get(index, wanted=lambda other: self._in_pool(other, pool))
+        record = self.records[index]
         if image is None or not self.paste:
             return []
         boxes, labels = self.cache.boxes(index), record.training_labels()
@@ -131,7 +138,7 @@ class CropDataset(TrainingDataset):
             return index, (box[:2] + box[2:]) / 2 + rng.uniform(-room, room), scale
         if choice > 1 - self.mined and spots is not None and len(spots):
             spot = spots[rng.integers(len(spots))]
-            if self.cache.holds(int(spot[0]), pool):
+            if self._in_pool(int(spot[0]), pool):
                 scale = spot[3] * np.exp(rng.uniform(-0.15, 0.15))
                 return int(spot[0]), spot[1:3] + rng.uniform(-0.3, 0.3, 2) * crop / scale, scale
         zoom = rng.choice(self.plan.zooms) if rng.random() < 0.1 else 1
@@ -141,12 +148,13 @@ class CropDataset(TrainingDataset):
         pool, crop = self._pool(request.step * request.batch_size), self.plan.crop
         index, centre, scale = self._aim(request, index, pool, rng)
         image = np.full((crop, crop, 3), PAD_VALUE, np.uint8)
-        if (frame := self.cache.get(index, pool)) is None:
-            return Sample(image, np.zeros((0, 4)), np.zeros(0, np.int64), (index, 0, 0, 1, 1))
         extent = np.minimum(max(round(crop / scale), 1), self.cache.sizes[index])
         x, y = np.clip((centre - extent / 2).round().astype(int), 0, self.cache.sizes[index] - extent)
+        window = np.s_[y : y + extent[1], x : x + extent[0]]
+        if (part := self.cache.get(index, window, lambda other: self._in_pool(other, pool))) is None:
+            return Sample(image, np.zeros((0, 4)), np.zeros(0, np.int64), (index, 0, 0, 1, 1))
         width, height = np.clip((extent * scale).round().astype(int), 1, crop)
-        part = resize(frame[y : y + extent[1], x : x + extent[0]], width, height)
+        part = resize(part, width, height)
         scale_x, scale_y = width / extent[0], height / extent[1]
         whole = (self.cache.boxes(index) - (x, y, x, y)) * (scale_x, scale_y, scale_x, scale_y)
         origin = (index, x, y, scale_x, scale_y)

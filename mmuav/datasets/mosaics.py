@@ -52,14 +52,28 @@ class MosaicDataset(TrainingDataset):
         self.hsv = hsv
         self.flip = flip
         self.threads = decoding_threads(self.records)
-        self.cache = FrameCache(self.records, Framing(**framing), cache_gb, np.arange(len(self.records)))
+        self.cache = FrameCache(self.records, Framing(**framing), cache_gb)
 
-    def _layout(self, first: int, mosaic: bool, rng: np.random.Generator) -> list[tuple[int, np.ndarray]]:
+    def prepare(self) -> None:
+        self.cache.share_among_ranks()
+
+    def samples(self, request: BatchRequest) -> list[Sample]:
+        if request.neighbours is not None:  # with room for workers that run ahead
+            self.cache.turnover = 2 * request.batch_size * request.neighbours.shape[1]
+        return super().samples(request)
+
+    def _partners(self, request: BatchRequest, rng: np.random.Generator) -> np.ndarray:
+        """Three images that are cached at about this step anyway, so that an epoch decodes each image once."""
+        if request.neighbours is None:
+            return rng.integers(len(self.records), size=3)
+        return rng.permutation(request.neighbours[0])[:3]
+
+    def _layout(self, request: BatchRequest, first: int, rng: np.random.Generator) -> list[tuple[int, np.ndarray]]:
         """Each image's index and top-left corner, from the centre of the mosaic."""
-        if not mosaic:
+        if request.final or rng.random() >= self.mosaic:
             return [(first, -np.array(self.cache.sizes[first]) / 2)]
         meeting = rng.uniform(-self.side / 2, self.side / 2, 2).round()
-        indices = [first, *rng.integers(len(self.records), size=3)]
+        indices = [first, *self._partners(request, rng)]
         quadrants = ((1, 1), (0, 1), (1, 0), (0, 0))
         return [(i, meeting - np.multiply(self.cache.sizes[i], quadrant)) for i, quadrant in zip(indices, quadrants)]
 
@@ -72,7 +86,7 @@ class MosaicDataset(TrainingDataset):
         centre = self.side * (0.5 + rng.uniform(-self.translate, self.translate, 2))
         image = np.full((self.side, self.side, 3), PAD_VALUE, np.uint8)
         boxes, labels = [np.zeros((0, 4))], [np.zeros(0, np.int64)]
-        for shown, corner in self._layout(first, not request.final and rng.random() < self.mosaic, rng):
+        for shown, corner in self._layout(request, first, rng):
             matrix = np.column_stack([turn, turn @ corner + centre])
             if self._draw(shown, matrix, image):
                 boxes.append(warp_boxes(self.cache.boxes(shown), matrix))

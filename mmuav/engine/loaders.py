@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ from mmengine.dataset import InfiniteSampler
 from torch.utils.data import DataLoader
 
 from mmuav.datasets.base import BatchRequest, TrainingDataset
+from mmuav.engine.workers import prepare_worker
 from mmuav.errors import UserError, refuse_unread
-from mmuav.interrupts import obey_only_the_parent
 from mmuav.registry import DATA_SAMPLERS
 
 _OURS = ("dataset", "batch_size", "sampler", "drop_last", "num_batch_per_epoch")
 _TORCHS = ("num_workers", "persistent_workers", "pin_memory", "prefetch_factor", "timeout", "multiprocessing_context")
+_NEIGHBOURS = 256  # images that a batch's mosaics draw on
+_MIN_NEIGHBOURING_STEPS = 8
 
 
 class EpochRequests:
@@ -52,26 +55,38 @@ class EpochRequests:
     def set_epoch(self, epoch: int) -> None:
         getattr(self.sampler, "set_epoch", lambda epoch: None)(epoch)
 
-    def _sampled(self, epoch: int, done: int) -> Iterator[int]:
-        share = len(self.slots)
+    def _sampled(self, epoch: int) -> Iterator[int]:
         if not isinstance(self.sampler, InfiniteSampler):
-            return itertools.islice(itertools.cycle(self.sampler), done * share, None)  # type: ignore[arg-type]
+            return itertools.cycle(self.sampler)  # type: ignore[arg-type]
         if self._endless is None:
-            self._endless = itertools.islice(self.sampler, (epoch * len(self) + done) * share, None)
+            self._endless = itertools.islice(self.sampler, epoch * len(self) * len(self.slots), None)
         return self._endless
+
+    def _images(self, epoch: int) -> np.ndarray:
+        """[steps, slots]"""
+        if self.sampler is not None:
+            return np.fromiter(self._sampled(epoch), int, len(self) * len(self.slots)).reshape(len(self), -1)
+        # One order for all ranks, so that their number changes no batch.
+        order = np.random.default_rng([self.seed, epoch]).permutation(len(self.dataset))
+        return order[np.add.outer(np.arange(len(self)) * self.batch_size, self.slots) % len(order)]
+
+    def _neighbours(self, images: np.ndarray, step: int) -> np.ndarray | None:
+        """Of the steps before, or early in an epoch also after. A slot keeps to its own, and so to its machine's."""
+        count = max(_NEIGHBOURS // self.batch_size, _MIN_NEIGHBOURING_STEPS)
+        if len(images) <= count:
+            return None
+        first = max(step - count, 0)
+        return np.delete(images[first : first + count + 1], step - first, 0).T
 
     def __iter__(self) -> Iterator[BatchRequest]:
         epoch, done = self.position()
         steps = range(done, len(self))
-        if self.sampler is not None:
-            indices = self._sampled(epoch, done)
-            yield from (self.request(step, [int(next(indices)) for _ in self.slots]) for step in steps)
-        elif self.dataset.picks_images:
+        if self.sampler is None and self.dataset.picks_images:
             yield from (self.request(step, None) for step in steps)
-        else:  # one order for all ranks, so that their number changes no batch
-            order = np.random.default_rng([self.seed, epoch]).permutation(len(self.dataset))
-            places = (np.add(self.slots, step * self.batch_size) % len(order) for step in steps)
-            yield from (self.request(step, order[own].tolist()) for step, own in zip(steps, places))
+            return
+        images = self._images(epoch)
+        for step in steps:
+            yield replace(self.request(step, images[step].tolist()), neighbours=self._neighbours(images, step))
 
 
 def _unchanged(batch: dict) -> dict:
@@ -91,7 +106,7 @@ def training_loader(dataset: TrainingDataset, config: dict, seed: int) -> DataLo
         batch_size=None,
         sampler=requests,
         collate_fn=_unchanged,
-        worker_init_fn=obey_only_the_parent,
+        worker_init_fn=prepare_worker,
         generator=torch.Generator(),
         **options,
     )
@@ -99,5 +114,5 @@ def training_loader(dataset: TrainingDataset, config: dict, seed: int) -> DataLo
 
 def scoring_loader_config(dataset: Any, config: dict) -> dict:
     """What upstream builds a validation or test loader from."""
-    defaults = dict(sampler=dict(type="DefaultSampler", shuffle=False), worker_init_fn=dict(type=obey_only_the_parent))
+    defaults = dict(sampler=dict(type="DefaultSampler", shuffle=False), worker_init_fn=dict(type=prepare_worker))
     return {**defaults, **config, "dataset": dataset}

@@ -10,6 +10,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from mmuav.errors import UserError
 from mmuav.io.depth import to_8_bits
+from mmuav.structures.framing import resize
 
 _JPEG_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"}
 IMAGE_SUFFIXES = frozenset({*_JPEG_SUFFIXES, ".png", ".bmp", ".tif", ".tiff", ".webp", ".jp2", ".pgm", ".ppm", ".pnm"})
@@ -17,6 +18,7 @@ MAX_PIXELS = 150_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "JPEG2000", "PPM")
 _ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 _AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH  # unlike IMREAD_UNCHANGED, this heeds EXIF
+_REDUCED = {2: cv2.IMREAD_REDUCED_COLOR_2, 4: cv2.IMREAD_REDUCED_COLOR_4, 8: cv2.IMREAD_REDUCED_COLOR_8}
 
 
 class Header(NamedTuple):
@@ -30,6 +32,7 @@ class Header(NamedTuple):
     orientation: int = 1
     whole: bool = True
     stack: bool = False
+    is_jpeg: bool = False
 
 
 def _tiff_size(tags: Mapping) -> tuple[int, int]:
@@ -50,7 +53,7 @@ def _stored_header(stream: BinaryIO) -> Header:
     stream.seek(-8, os.SEEK_END)
     whole = bool(ending and stream.read().endswith(ending))
     stack = image.format != "MPO" and getattr(image, "is_animated", False)
-    return Header(*size, tags.get(ExifTags.Base.Orientation, 1), whole, stack)
+    return Header(*size, tags.get(ExifTags.Base.Orientation, 1), whole, stack, image.format in ("JPEG", "MPO"))
 
 
 def read_header(path: str) -> Header:
@@ -90,6 +93,17 @@ def probe_image(path: str) -> Header:
 def read_image(path: str, flags: int = _AS_STORED) -> np.ndarray:
     read_header(path)
     return _from_array(_decode(path, flags))
+
+
+def read_resized(path: str, width: int, height: int) -> np.ndarray:
+    """`resize` of `read_image`. A JPEG's decoder does the halvings that `resize` would begin with, at less cost."""
+    header = read_header(path)
+    shrinking = min(header.width / width, header.height / height)
+    factors = [
+        factor for factor in _REDUCED if factor < shrinking and not header.width % factor + header.height % factor
+    ]
+    flags = _REDUCED[max(factors)] if factors and header.is_jpeg else _AS_STORED
+    return resize(_from_array(_decode(path, flags)), width, height)
 
 
 def _from_array(image: np.ndarray) -> np.ndarray:

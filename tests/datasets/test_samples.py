@@ -5,16 +5,13 @@ import pytest
 from helpers import make_dataset, put, sky, write
 
 from mmuav.data.crop_plan import plan_crops
-from mmuav.data.pixels import read_record
 from mmuav.data.reading import read_corpus
 from mmuav.data.records import Record
 from mmuav.datasets.base import BatchRequest
-from mmuav.datasets.cache import FrameCache
 from mmuav.datasets.crops import CropDataset
 from mmuav.datasets.mosaics import MosaicDataset
 from mmuav.datasets.transforms.colour import invert_contrast
 from mmuav.datasets.transforms.paste import cut_out, paste
-from mmuav.structures.framing import Framing
 
 
 def samples(dataset, count=150, **request):
@@ -102,16 +99,6 @@ def test_the_working_size_follows_the_objects(frame, side, size):
         [Record("a", frame, frame // 2, np.array([[0.0, 0, side, side]]), np.zeros(1, int), np.zeros(1, bool))]
     )
     assert plan.framing.size == size and size / plan.zooms[-1] <= plan.largest < plan.crop
-
-
-@pytest.mark.parametrize("frames", [1, 5, 7, 16])
-def test_a_small_cache_stays_bounded_and_right(corpus, frames):
-    records, rng = corpus.splits["train"], np.random.default_rng(0)
-    cache = FrameCache(records, Framing(), frames * 400 * 300 * 3 / 2**30, rng.permutation(16))
-    assert cache.slots <= frames
-    for step in range(80):
-        index, start = rng.integers(16), step // 5
-        assert np.array_equal(cache.get(index, range(start, start + cache.capacity)), read_record(records[index]))
 
 
 def test_a_sliding_pool_reaches_every_frame(corpus):

@@ -1,0 +1,49 @@
+"""Setting up a loader worker, whether it was forked or started afresh."""
+
+import mmap
+import os
+import traceback
+from multiprocessing import reduction
+from typing import Any
+
+import cv2
+import torch
+
+from mmuav.engine.memory import keep_freed_memory
+from mmuav.interrupts import obey_only_the_parent
+from mmuav.io.shared_memory import CAN_SHARE, memory_file
+
+_SENT_AS_BYTES = 1 << 14
+
+
+def prepare_worker(worker: int = 0) -> None:
+    obey_only_the_parent()
+    keep_freed_memory()
+    cv2.setNumThreads(1)
+    if CAN_SHARE:
+        reduction.ForkingPickler.register(torch.UntypedStorage, _send)
+
+
+def _send(storage: torch.UntypedStorage) -> tuple:
+    """torch's own way is through /dev/shm, of which Docker gives 64 MB: about three batches."""
+    content = torch.empty(0, dtype=torch.uint8).set_(storage).numpy()
+    if len(content) <= _SENT_AS_BYTES:
+        return _from_bytes, (content.tobytes(),)
+    try:
+        with open(memory_file("mmuav-batch"), "wb") as file:
+            file.write(content.data)
+            file.flush()
+            return _from_file, (reduction.DupFd(file.fileno()),)
+    except OSError:  # the queue would drop the batch, and the trainer wait for it for ever
+        traceback.print_exc()
+        os._exit(1)
+
+
+def _from_bytes(content: bytes) -> torch.UntypedStorage:
+    return torch.UntypedStorage.from_buffer(content, dtype=torch.uint8)
+
+
+def _from_file(handle: Any) -> torch.UntypedStorage:
+    with open(handle.detach(), "r+b") as file:
+        mapped = mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | mmap.MAP_POPULATE)
+    return torch.frombuffer(mapped, dtype=torch.uint8).untyped_storage()
