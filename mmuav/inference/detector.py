@@ -30,7 +30,8 @@ class Detector:
 
     `model` is a checkpoint, a work directory or an export; by default the bundled one. `size` replaces the model's
     working size, and 0 keeps each frame's own. `tile` cuts frames, at their own size unless `size` is given, into
-    tiles of that side. `score_thr`, `iou_thr` and `max_detections` default to the model's.
+    tiles of that side. `score_thr`, `iou_thr` and `max_detections` default to the model's. An export runs the frames of
+    `streams` threads at once, each on its share of the cores, which is faster in all than taking turns on every core.
     """
 
     def __init__(
@@ -42,19 +43,20 @@ class Detector:
         size: int | None = None,
         tile: int | None = None,
         backend: str = "auto",
+        streams: int = 1,
     ) -> None:
         if not (0 <= (score_thr or 0) <= 1 and 0 <= (iou_thr or 0) <= 1):
             raise UserError("The score and IoU thresholds must be from 0 to 1")
         if tile is not None and tile < 64:
             raise UserError(f"A tile must be at least 64 pixels wide, not {tile}")
-        self.backend = open_backend(Path(model or BUNDLED_MODEL), backend)
+        self.backend = open_backend(Path(model or BUNDLED_MODEL), backend, streams)
         spec = self.backend.spec
         self.classes, self.tile = spec.classes, tile
         self.score_thr = spec.score_thr if score_thr is None else score_thr
         self.iou_thr = spec.iou_thr if iou_thr is None else iou_thr
         self.max_detections = max_detections or spec.max_detections
         self.framing = Framing(spec.size, spec.max_zoom) if size is None and not tile else Framing(size or None)
-        self._running = threading.Lock()  # a back end has one set of buffers
+        self._running = threading.Semaphore(1 if self.backend.name == "torch" else streams)  # its sets of buffers
 
     def _candidates(self, image: np.ndarray, score_thr: float) -> Detections:
         with self._running:

@@ -48,11 +48,13 @@ def magnify(image: np.ndarray, box: np.ndarray, side: int, colour: Sequence[int]
     return view
 
 
-def draw(image: np.ndarray, boxes: np.ndarray, labels: Sequence[int], captions: Sequence[str]) -> np.ndarray:
+def draw(
+    image: np.ndarray, boxes: np.ndarray, labels: Sequence[int], captions: Sequence[str], insets: int = _INSETS
+) -> np.ndarray:
     """A copy with every box, and the first few small ones magnified at the sides, where they hide no box."""
     drawn, (height, width) = image.copy(), image.shape[:2]
     side, scale = min(height, width) // 5, max(0.4, height / 1600)
-    small = [i for i, box in enumerate(boxes) if (box[2:] - box[:2]).max() < side / 2][:_INSETS]
+    small = [i for i, box in enumerate(boxes) if (box[2:] - box[:2]).max() < side / 2][:insets]
     places = np.array([(x, y, x + side, y + side) for y in range(0, 5 * side, side or 1) for x in (width - side, 0)])
     free = [place for place in places.reshape(-1, 4) if not intersection(place, boxes).any()] if small else []
     for (left, top, _, _), index in zip(free, small):

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 def _picture(image: np.ndarray, sighting: Sighting, caption: str) -> np.ndarray:
     """The frame, and beside it the object enlarged, so that even a phone's thumbnail shows it."""
-    outlined = draw(image, sighting.box[None], [sighting.label], [caption])
+    outlined = draw(image, sighting.box[None], [sighting.label], [caption], insets=0)
     return np.hstack([outlined, magnify(image, sighting.box, image.shape[0], colour_of(sighting.label))])
 
 

@@ -22,8 +22,12 @@ from mmuav.watch.site import Site
 from mmuav.watch.store import Store, new_event
 
 
+def _frames_at_once(site: Site) -> int:
+    return max(min(len(site.cameras), os.process_cpu_count() or 1), 1)
+
+
 def site_detector(site: Site) -> Detector:
-    return Detector(site.model, site.score_thr, size=site.size, backend=site.backend)
+    return Detector(site.model, site.score_thr, size=site.size, backend=site.backend, streams=_frames_at_once(site))
 
 
 class Service:
@@ -46,7 +50,7 @@ class Service:
         if self.broker:
             self.outboxes.append(Outbox("mqtt", self.broker.send, self.store, site.timers))
         self.alerts = Alerts(self.store, self.media, self.outboxes, detector.classes)
-        self._turns = ThreadPoolExecutor((os.process_cpu_count() or 1) + 1, "detect")
+        self._turns = ThreadPoolExecutor(_frames_at_once(site), "detect")
         self.cameras = {
             name: Camera(name, site, detector, self._turns, self.alerts, self._announce) for name in site.cameras
         }

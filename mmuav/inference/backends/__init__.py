@@ -31,8 +31,8 @@ def _suits_openvino(onnx_file: Path) -> bool:
     return bool(importlib.util.find_spec("openvino")) and not on_gpu and b"QuantizeLinear" not in onnx_file.read_bytes()
 
 
-def open_backend(path: Path, wanted: str = "auto") -> Backend:
-    """The fastest runtime present that can run `path`, or the `wanted` one."""
+def open_backend(path: Path, wanted: str = "auto", streams: int = 1) -> Backend:
+    """The fastest runtime present that can run `path`, or the `wanted` one. An export's `streams` share the cores."""
     path = bundled(path, ".pth" if wanted == "torch" else ".onnx")
     if not path.exists():
         raise UserError(f"{path}: no such model file or folder")
@@ -42,4 +42,5 @@ def open_backend(path: Path, wanted: str = "auto") -> Backend:
         wanted = "openvino" if able[0] == "onnxruntime" and _suits_openvino(path) else able[0]
     if wanted not in able:
         raise UserError(f"{path} runs on {' or '.join(able)}, not on {wanted}. See `mmuav export`.")
-    return importlib.import_module(f"{__name__}.{wanted}").Runtime(path)
+    runtime = importlib.import_module(f"{__name__}.{wanted}").Runtime
+    return runtime(path) if wanted == "torch" else runtime(path, streams)

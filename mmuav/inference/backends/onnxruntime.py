@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,12 @@ _PROVIDERS = ("TensorrtExecutionProvider", "CUDAExecutionProvider", "CPUExecutio
 class Runtime:
     name = "onnxruntime"
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, streams: int = 1) -> None:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
+        if streams > 1:
+            options.intra_op_num_threads = max((os.process_cpu_count() or 1) // streams, 1)
         providers = [name for name in _PROVIDERS if name in onnxruntime.get_available_providers()]
         try:
             self.session = onnxruntime.InferenceSession(str(path), options, providers)

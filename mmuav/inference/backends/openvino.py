@@ -1,7 +1,9 @@
 import functools
 import io
+import threading
 from collections import Counter
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -45,7 +47,7 @@ class Runtime:
     name = "openvino"
     precision = "f32"  # OpenVINO's own choice differs by processor, and the results with it
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, streams: int = 1) -> None:
         self._core = lasting_core()
         try:
             self._model = read_onnx(path) if path.suffix.lower() == ".onnx" else self._core.read_model(path)
@@ -55,18 +57,37 @@ class Runtime:
         self.spec = ModelSpec.from_json(self._model.get_rt_info(METADATA_KEY).astype(str) if described else None, path)
         keep_sums_apart(self._model)
         self._seen = Counter[tuple]()
-        self._request = functools.lru_cache(4)(self._compile)
+        self._streams = streams
+        self._choosing = threading.Lock()
+        self._idle_requests = functools.lru_cache(4)(self._compile)
 
-    def _compile(self, shape: tuple | None) -> Any:
+    def _compile(self, shape: tuple | None) -> SimpleQueue:
         model = self._model.clone()
         if shape:
             model.reshape({FRAMES: [1, *shape]})
         options = {**_OPTIONS, "INFERENCE_PRECISION_HINT": self.precision}
-        return self._core.compile_model(model, "CPU", options).create_infer_request()
+        if self._streams > 1:
+            options |= {"PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": self._streams}
+        compiled, requests = self._core.compile_model(model, "CPU", options), SimpleQueue[Any]()
+        for _ in range(self._streams):
+            requests.put(compiled.create_infer_request())
+        return requests
 
     def __call__(self, frame: np.ndarray, score_thr: float) -> tuple[np.ndarray, ...]:
-        self._seen[frame.shape] += 1 if self._seen else _REPEATS
-        frequent = self._seen[frame.shape] >= _REPEATS and frame.shape in dict(self._seen.most_common(3))
         inputs = {FRAMES: frame[None], THRESHOLD: np.array([score_thr], np.float32)}
-        request = self._request(frame.shape if frequent else None)
-        return request.infer(inputs, share_inputs=True).to_tuple()[: len(OUTPUTS)]
+        with self._choosing:
+            first = not self._seen
+            self._seen[frame.shape] += _REPEATS if first else 1
+            frequent = self._seen[frame.shape] >= _REPEATS and frame.shape in dict(self._seen.most_common(3))
+            idle = self._idle_requests(frame.shape if frequent else None)
+            if first:  # the bindings deadlock if two threads are the first to hand them an array
+                return self._infer(idle, inputs)
+        return self._infer(idle, inputs)
+
+    @staticmethod
+    def _infer(idle: SimpleQueue, inputs: dict[str, np.ndarray]) -> tuple[np.ndarray, ...]:
+        request = idle.get()
+        try:
+            return request.infer(inputs, share_inputs=True).to_tuple()[: len(OUTPUTS)]
+        finally:
+            idle.put(request)

@@ -10,7 +10,7 @@ class Runtime(openvino.Runtime):
 
     name, precision = "openvino_bf16", "bf16"
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, streams: int = 1) -> None:
         if "BF16" not in lasting_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
             raise UserError("This processor has no bf16 instructions. Use the back end `openvino`.")
-        super().__init__(path)
+        super().__init__(path, streams)
