@@ -33,7 +33,7 @@ TASK_UTILS = _child(root.TASK_UTILS, "mmuav.models.assigners")
 DATASETS = _child(
     root.DATASETS, "mmuav.datasets.frames", "mmuav.datasets.mosaics", "mmuav.datasets.crops", "mmuav.datasets.drawn"
 )
-TRANSFORMS = _child(root.TRANSFORMS, "mmuav.datasets.transforms.testing")
+TRANSFORMS = _child(root.TRANSFORMS, "mmuav.datasets.transforms.testing", "mmuav.datasets.transforms.weather")
 RUNNERS = _child(root.RUNNERS, "mmuav.engine.runner")
 LOOPS = _child(root.LOOPS, "mmuav.engine.train_loop", "mmuav.engine.val_loop")
 HOOKS = _child(root.HOOKS, "mmuav.engine.hooks")
