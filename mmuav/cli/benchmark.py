@@ -22,8 +22,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from mmuav.apis.measuring import dist, timed_step
     from mmuav.engine.config import load_config
-    from mmuav.io.files import write_text
+    from mmuav.io.ownership import Ledger, refuse_inside_dataset
 
+    if args.work_dir:
+        refuse_inside_dataset(Path(args.work_dir))
     config = load_config(args.config, config_options(args))
     step, rates = timed_step(config, args.task, args.dataset_type, args.checkpoint, args.fuse_conv_bn), []
     for _ in range(args.num_warmup):
@@ -41,4 +43,5 @@ def run(args: argparse.Namespace) -> None:
     if dist.is_main_process():
         print(f"{args.task}: {sum(rates) / len(rates):.1f} images/s over {dist.get_world_size()} process(es)")
         if args.work_dir:
-            write_text(Path(args.work_dir, "benchmark.json"), json.dumps(dict(task=args.task, images_per_second=rates)))
+            result = json.dumps(dict(task=args.task, images_per_second=rates))
+            Ledger(Path(args.work_dir)).write("benchmark.json", result.encode())

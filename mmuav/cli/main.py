@@ -7,6 +7,8 @@ from typing import Any
 
 from mmuav import __version__
 from mmuav.cli import (
+    browse,
+    compare,
     convert,
     data_check,
     data_convert,
@@ -14,6 +16,7 @@ from mmuav.cli import (
     demo,
     detect,
     export,
+    heatmap,
     learn,
     reproduce,
     test,
@@ -36,6 +39,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     _add(commands, train=train, test=test, detect=detect, export=export, convert=convert)
     _add(commands, watch=watch, learn=learn)
     _add(commands, zoo=zoo, reproduce=reproduce, demo=demo)
+    _add(commands, browse=browse, compare=compare, heatmap=heatmap)
     data = commands.add_parser("data", help="Check, convert or draw a dataset.")
     _add(data.add_subparsers(required=True, metavar="COMMAND"), check=data_check, convert=data_convert, draw=data_draw)
     try:

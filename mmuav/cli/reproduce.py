@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
 
     options = common.config_options(args)
     plan = Plan(rows, args.seeds, recipe, options, args.protocol, args.processes, args.jobs)
-    failed = reproduce(table, plan, out, functools.partial(print, flush=True))
-    print(f"\n{(out / f'{table.name}.md').read_text('utf-8')}\nWrote {out / table.name}.md, .csv and .png")
+    written, failed = reproduce(table, plan, out, functools.partial(print, flush=True))
+    print(f"\n{written[0].read_text('utf-8')}\nWrote {', '.join(map(str, written))}")
     if failed:
         raise UserError(f"{len(failed)} of the runs failed, such as {failed[0]}: see {failed[0].log}")

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,16 @@ from matplotlib.figure import Figure
 from mmuav.evaluation.protocols import RECALL_POINTS
 from mmuav.evaluation.scoring import Scores
 from mmuav.evaluation.sweep import f1
+from mmuav.io.drawing import legible
 from mmuav.io.files import replacing
 
+type History = Sequence[dict[str, Any]]
 _MOST_CLASSES = 12  # more lines or cells than this cannot be read
 
 
-def literal(text: str) -> str:
+def literal(text: str, longest: int = 40) -> str:
     """Matplotlib reads dollar signs as mathematics, and leaves a leading underscore out of the legend."""
-    return " " + text[:40].replace("$", r"\$")
+    return " " + legible(text)[:longest].replace("$", r"\$")
 
 
 def png(figure: Figure) -> bytes:
@@ -48,7 +50,7 @@ def _confusion(table: np.ndarray, classes: Sequence[str]) -> Figure:
     shares = table / np.maximum(table.sum(1, keepdims=True), 1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     if len(classes) <= _MOST_CLASSES:
-        names = [literal(name[:16]) for name in (*classes, "background")]
+        names = [literal(name, 16) for name in (*classes, "background")]
         axes.set_xticks(range(len(names)), names, rotation=40, ha="right", fontsize=8)
         axes.set_yticks(range(len(names)), names, fontsize=8)
         for (row, column), count in np.ndenumerate(table):
@@ -78,15 +80,42 @@ def save_figure(figure: Figure, path: Path) -> None:
         stream.write(png(figure))
 
 
-def plot_history(history: Sequence[dict[str, Any]], path: Path) -> None:
+def _losses(*histories: History) -> list[str]:
+    return sorted({key for history in histories for entry in history for key in entry if key.startswith("loss_")})
+
+
+def _curve(history: History, across: str, up: str) -> np.ndarray:
+    return np.reshape([(entry[across], entry[up]) for entry in history if up in entry], (-1, 2)).T
+
+
+def plot_history(history: History, path: Path) -> None:
     figure = Figure((11, 4))
-    losses = sorted({key for entry in history for key in entry if key.startswith("loss_")})
-    for axes, names, marker in zip(figure.subplots(1, 2), (losses, ("mAP", "mAP_50", "f1")), ("", "o")):
+    for axes, names, marker in zip(figure.subplots(1, 2), (_losses(history), ("mAP", "mAP_50", "f1")), ("", "o")):
         for name in names:
-            points = [(entry["iter"], entry[name]) for entry in history if name in entry]
-            axes.plot(*np.reshape(points, (-1, 2)).T, marker=marker, label=name)
+            axes.plot(*_curve(history, "iter", name), marker=marker, label=name)
         axes.set(xlabel="step", **(dict(ylim=(0, 1)) if marker else dict(yscale="log")))
         axes.grid(alpha=0.3)
         if names:
             axes.legend()
     save_figure(figure, path)
+
+
+def plot_runs(histories: Mapping[str, History]) -> Figure:
+    """A panel for each score and loss, with a line for each run."""
+    panels = [("iter", "mAP"), ("iter", "mAP_50"), ("seconds", "mAP_50")]
+    panels += [("iter", name) for name in ("loss", *_losses(*histories.values()))]
+    rows = -(-len(panels) // 3)
+    figure = Figure((13, 3.4 * rows + 0.1 * len(histories)), layout="constrained")
+    for place, (across, up) in enumerate(panels, 1):
+        axes = figure.add_subplot(rows, 3, place, xlabel="step" if across == "iter" else across, ylabel=up)
+        for number, (name, history) in enumerate(histories.items()):
+            style: dict = dict(color=f"C{number % 10}", linestyle=("-", "--", ":", "-.")[number // 10 % 4])
+            axes.plot(*_curve(history, across, up), marker=".", label=literal(name, 60), **style)
+        if up.startswith("loss"):
+            axes.set_yscale("log")
+        else:
+            axes.update_datalim([(0, 0)])
+            axes.autoscale_view()
+        axes.grid(alpha=0.3)
+    figure.legend(handles=figure.axes[0].lines, loc="outside upper center", ncols=3)
+    return figure

@@ -1,7 +1,5 @@
 """A table's results as Markdown, CSV, and a plot of accuracy against latency."""
 
-import csv
-import io
 import re
 import statistics
 from dataclasses import dataclass
@@ -11,8 +9,9 @@ from matplotlib.figure import Figure
 
 from mmuav.apis.reproduce.run import Run
 from mmuav.apis.reproduce.table import FIGURES, SCORES, Row, Table
-from mmuav.evaluation.plots import literal, save_figure
-from mmuav.io.files import write_text
+from mmuav.apis.tables import as_csv
+from mmuav.evaluation.plots import literal, png
+from mmuav.io.ownership import Ledger
 
 _ALWAYS = ("mAP_50", "mAP", "parameters", "gflops", "fps")
 
@@ -71,20 +70,15 @@ def _markdown(table: Table, results: list[Result], method: list[str]) -> str:
     return f"# {_text(table.title or table.name)}\n\n{grid}\n" + "\n".join(notes) + "\n"
 
 
-def _inert(text: str) -> str:
-    """A spreadsheet would run text that starts as a formula does."""
-    return f"'{text}" if text.lstrip()[:1] in set("=+-@") else text
-
-
-def _csv(results: list[Result]) -> str:
-    writer = csv.writer(buffer := io.StringIO())
-    writer.writerow(["row", "config", "seeds", *(x for k in FIGURES for x in (k, f"{k}_std", f"paper_{k}")), "note"])
+def _csv(results: list[Result]) -> bytes:
+    lines: list[list] = [
+        ["row", "config", "seeds", *(x for k in FIGURES for x in (k, f"{k}_std", f"paper_{k}")), "note"]
+    ]
     for result in results:
         row, seeds = result.row, len(result.values["mAP"])
         figures = (x for key in FIGURES for x in (result.mean(key), result.deviation(key), row.paper.get(key)))
-        config = row.config.stem if row.config else ""
-        writer.writerow([_inert(row.name), _inert(config), seeds, *figures, _inert(result.status)])
-    return buffer.getvalue()
+        lines.append([row.name, row.config.stem if row.config else "", seeds, *figures, result.status])
+    return as_csv(lines)
 
 
 def _plot(results: list[Result]) -> Figure:
@@ -99,10 +93,12 @@ def _plot(results: list[Result]) -> Figure:
     return figure
 
 
-def write_tables(table: Table, out: Path) -> None:
+def write_tables(table: Table, out: Path) -> list[Path]:
+    """Gives the files, the Markdown first."""
     results = [Result.of(row, out) for row in table.rows]
     runs = [run for row in table.rows if row.config for run in Run.all_of(out, row.config)]
-    write_text(out / f"{table.name}.md", _markdown(table, results, sorted({run.method for run in runs if run.figures})))
-    write_text(out / f"{table.name}.csv", _csv(results))
+    page = _markdown(table, results, sorted({run.method for run in runs if run.figures}))
+    files = dict(md=page.encode(errors="backslashreplace"), csv=_csv(results))
     if timed := [result for result in results if result.values["fps"] and result.values["mAP"]]:
-        save_figure(_plot(timed), out / f"{table.name}.png")
+        files["png"] = png(_plot(timed))
+    return [Ledger(out).write(f"{table.name}.{suffix}", content) for suffix, content in files.items()]

@@ -21,6 +21,7 @@ from mmuav.engine.fit import read_data
 from mmuav.engine.work_dir import claim
 from mmuav.errors import UserError
 from mmuav.interrupts import Interrupted, deferred_signals
+from mmuav.io.ownership import refuse_inside_dataset
 from mmuav.zoo import CONFIGS
 
 _TIMED_FRAMES = 15
@@ -87,8 +88,9 @@ def _train_and_test(runs: Sequence[Run], plan: Plan, tell: Callable[[Run, str], 
         raise Interrupted(signals[0], "Stopped. The same command goes on.")
 
 
-def reproduce(table: Table, plan: Plan, out: Path, say: Callable[[str], Any] = print) -> list[Run]:
-    """Gives the runs that failed. The tables in `out` are rewritten as results come, and hold earlier runs too."""
+def reproduce(table: Table, plan: Plan, out: Path, say: Callable[[str], Any] = print) -> tuple[list[Path], list[Run]]:
+    """Gives the tables and the runs that failed. Tables are rewritten as results come, and hold earlier runs too."""
+    refuse_inside_dataset(out)
     if min(plan.seeds, plan.processes, plan.jobs) < 1:
         raise UserError("--seeds, --processes and --jobs must be 1 or more")
     configs = {
@@ -117,5 +119,4 @@ def reproduce(table: Table, plan: Plan, out: Path, say: Callable[[str], Any] = p
         say("Timing")  # last, so that nothing else is running
         built = dict.fromkeys(row.config for row in table.rows if row.config)
         time_rows([Run.all_of(out, config) for config in built], timed)
-        write_tables(table, out)
-    return [run for run in runs if run.failure]
+        return write_tables(table, out), [run for run in runs if run.failure]
