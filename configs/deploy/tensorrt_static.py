@@ -1,5 +1,7 @@
 _base_ = "onnxruntime_static.py"
 
+# Always `keep_top_k` rows, the spare ones zero: MMDeploy allocates the outputs before an engine runs.
+onnx_config = dict(dynamic_axes=None)
 shape = [1, 3, 640, 640]
 backend_config = dict(
     type="tensorrt",

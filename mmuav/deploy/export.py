@@ -28,13 +28,13 @@ from mmuav.models.preprocessor import FramePreprocessor
 from mmuav.structures.graph import OPENVINO_FILE
 from mmuav.structures.spec import ModelSpec
 
-RUNTIMES = dict(onnx="onnxruntime", openvino="openvino")
+RUNTIMES = dict(onnx="onnxruntime", tensorrt="onnxruntime", openvino="openvino")
 _CALIBRATION_FRAMES, _SCORED_FRAMES = 64, 500
 _FLOAT_SHARES = (0.0, 0.15, 0.4, 0.7)  # tried in turn until the loss is small enough
 
 
 def _check_target(out: Path, format: str) -> None:
-    if format == "onnx" and (out.suffix != ".onnx" or out.is_dir()):
+    if format != "openvino" and (out.suffix != ".onnx" or out.is_dir()):
         raise UserError(f"{out}: an ONNX export is a file whose name ends in .onnx")
     own = {OPENVINO_FILE, Path(OPENVINO_FILE).with_suffix(".bin").name}
     taken = out.is_file() or (out.is_dir() and contents(out) - own)
@@ -58,8 +58,8 @@ class _Builder:
         proto, path = copy.deepcopy(self.proto), self.scratch / "model.onnx"
         if frames and self.format == "onnx":
             proto = quantise.quantise_onnx(proto, frames, float_share, self.scratch)
-        onnx.save(to_onnx.finish(proto, self.spec), path)
-        if self.format == "onnx":
+        onnx.save(to_onnx.finish(proto, self.spec, default_threshold=self.format == "onnx"), path)
+        if self.format != "openvino":
             return path
         from mmuav.inference.backends.openvino import openvino, read_onnx
 
@@ -115,6 +115,8 @@ class Exporter:
 
     def write(self, corpus: Corpus | None = None, max_loss: float = 0.01, say: Callable[[str], Any] = print) -> None:
         """With a `corpus`, INT8: calibrated on its first split, and scored on val before and after."""
+        if corpus and self.format == "tensorrt":
+            raise UserError("--int8 is for the formats onnx and openvino, on a CPU. TensorRT calibrates its own.")
         out = self.out
         with scratch_for(out) as scratch:
             builder = _Builder(Deployed(copy.deepcopy(self.trained)), self.spec, self.format, scratch)

@@ -52,7 +52,7 @@ def quantise_openvino(model: Any, proto: onnx.ModelProto, frames: Sequence[np.nd
         nncf.Dataset(frames, _inputs),
         subset_size=len(frames),
         preset=nncf.QuantizationPreset.MIXED,
-        ignored_scope=nncf.IgnoredScope(names=names, types=["MatMul", "Gather"], validate=False),
+        ignored_scope=nncf.Scope(names=names, types=["MatMul", "Gather"], validate=False),
         # Processors without VNNI saturate on 8-bit weights.
         advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
     )

@@ -31,9 +31,10 @@ def trace(model: Deployed) -> onnx.ModelProto:
     return onnx.load_from_string(buffer.getvalue())
 
 
-def finish(proto: onnx.ModelProto, spec: ModelSpec) -> onnx.ModelProto:
-    """Add the spec, and a default for the threshold, so that a caller may feed frames alone."""
+def finish(proto: onnx.ModelProto, spec: ModelSpec, default_threshold: bool) -> onnx.ModelProto:
+    """Add the spec. With a `default_threshold` a caller may feed frames alone, but TensorRT takes it for a constant."""
     onnx.helper.set_model_props(proto, {METADATA_KEY: spec.to_json()})
-    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.array([spec.score_thr], np.float32), THRESHOLD))
+    if default_threshold:
+        proto.graph.initializer.append(onnx.numpy_helper.from_array(np.array([spec.score_thr], np.float32), THRESHOLD))
     onnx.checker.check_model(proto)
     return proto

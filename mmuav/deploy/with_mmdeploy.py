@@ -75,12 +75,14 @@ def deploy(deploy_path: str, config_name: str, checkpoint: str, image: str, work
         openvino.save_model(lasting_core().read_model(onnx_file), onnx_file.with_suffix(".xml"), compress_to_fp16=False)
         notes.append(f"Wrote {onnx_file.with_suffix('.xml')}")
     elif backend == "tensorrt" and not importlib.util.find_spec("tensorrt"):
-        notes.append(f"TensorRT is not installed, so no engine was built. On the target: trtexec --onnx={name} --fp16")
+        notes.append(f"TensorRT is not installed, so no engine was built. On the target: trtexec --onnx={name}")
     elif backend != "onnxruntime":
         from mmdeploy.apis.utils import to_backend
 
-        notes += [
-            f"Wrote {file}"
-            for file in to_backend(backend, [str(onnx_file)], str(work_dir), deploy_config, device=device)
-        ]
+        device = "cuda" if (backend, device) == ("tensorrt", "cpu") else device  # it builds on nothing else
+        try:
+            files = to_backend(backend, [str(onnx_file)], str(work_dir), deploy_config, device=device)
+        except (AssertionError, AttributeError, RuntimeError) as error:
+            raise UserError(f"Wrote {onnx_file}, but MMDeploy could not convert it for {backend}: {error}") from error
+        notes += [f"Wrote {file}" for file in files]
     return notes

@@ -33,4 +33,5 @@ class Deployed(nn.Module):
         return self.detector.candidates(views, score_thr)
 
     def forward(self, frames: Tensor, score_thr: Tensor) -> tuple[Tensor, ...]:
-        return self.candidates(self.scan(frames), score_thr)
+        # TensorRT allows nothing on bytes but a cast.
+        return self.candidates(self.scan(frames.float()), score_thr)

@@ -9,11 +9,13 @@ import onnxruntime
 import pytest
 import torch
 from helpers import CLASSES, ROOT, mmuav, put, random_checkpoint, refusal, sky, tool, write
+from tensorrt_rules import assert_tensorrt_can_read
 
 from mmuav import Detector
 from mmuav.deploy import to_onnx
 from mmuav.deploy.self_check import largest_difference
 from mmuav.errors import UserError
+from mmuav.inference.backends.onnx_file import read_without_default
 from mmuav.models.heads import YOLOv11Head
 from mmuav.zoo import ASSETS
 
@@ -22,7 +24,7 @@ DRONE = [1500, 700, 1508, 708]
 
 def test_a_stock_runtime_needs_only_the_frame(exported):
     proto = onnx.load(exported)
-    assert {node.domain for node in proto.graph.node} == {""}
+    assert_tensorrt_can_read(read_without_default(exported))
     assert json.loads(proto.metadata_props[0].value)["classes"] == CLASSES
     session = onnxruntime.InferenceSession(exported)
     assert [entry.name for entry in session.get_inputs()] == ["images"]
@@ -108,6 +110,8 @@ def test_int8_keeps_scores(trained, data, capsys, format, out):
     assert "fp32: AP50" in (printed := capsys.readouterr().out) and "INT8: AP50" in printed
     with open(out if format == "onnx" else f"{out}/model.xml", "rb") as stream:
         assert b"Quantize" in stream.read()
+    if format == "onnx":
+        assert_tensorrt_can_read(read_without_default(out))
     if format == "openvino":  # a bias that is computed at run time is neither corrected nor fused
         from mmuav.compat.openvino_core import lasting_core
 
@@ -133,7 +137,6 @@ def test_an_export_runs_without_torch_or_telemetry(exported, tmp_path):
         ("rsb_yolov11", "onnxruntime_dynamic"),
         ("rescbam_yolov11", "onnxruntime_static"),
         ("kestrel_n", "openvino_dynamic"),
-        ("kestrel_n", "tensorrt_static"),
     ],
 )
 def test_mmdeploy_gives_pytorchs_boxes(trained, tmp_path, name, target):

@@ -1,7 +1,8 @@
 """Muon (Jordan et al., 2024) for convolutions. torch's own takes only 2-D weights and works in bf16."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -14,6 +15,21 @@ _ROUNDS = 5
 _MIN_RANK = 8
 
 
+@contextmanager
+def _full_precision() -> Iterator[None]:
+    """A Gram matrix squares the condition number, so the iteration diverges with TF32's or bf16's short mantissa."""
+    libraries = torch.backends.cuda.matmul, torch.backends.mkldnn.matmul
+    before = [library.fp32_precision for library in libraries]
+    for library in libraries:
+        library.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        for library, precision in zip(libraries, before):
+            library.fp32_precision = precision
+
+
+@_full_precision()
 def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
     """For wide matrices with equally many rows: about the same singular vectors, with every singular value near 1.
 

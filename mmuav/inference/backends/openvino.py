@@ -20,23 +20,29 @@ _OPTIONS = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
 _REPEATS = 16
 
 
+def _sort_no_filler(model: Any) -> None:
+    """`best_first` pads the scores so that K can be constant. Sorting that filler costs OpenVINO 0.1 ms a zoom."""
+    ops = openvino.opset13
+    for top_k in (op for op in model.get_ops() if op.get_type_name() == "TopK"):
+        padded, k = top_k.input_values()
+        if padded.get_node().get_type_name() == "Concat" and len(padded.get_partial_shape()) == 1:
+            count = ops.squeeze(ops.shape_of(padded.get_node().input_value(0)), 0)
+            top_k.input(1).replace_source_output(ops.minimum(k, count).output(0))
+    model.validate_nodes_and_infer_types()
+
+
 def read_onnx(path: Path, simplified: bool = False) -> Any:
     """An export as an OpenVINO model, with its spec, and with the threshold still an input.
 
     Simplifying takes a moment, and makes biases constants. Only then do they join their convolutions in INT8.
     """
-    import onnx
-    from google.protobuf.message import DecodeError
+    from mmuav.inference.backends.onnx_file import read_without_default
 
-    try:
-        proto = onnx.load(path, load_external_data=False)
-    except DecodeError as error:
-        raise UserError(f"{path}: not an ONNX model, or damaged") from error
+    proto = read_without_default(path)
     spec = ModelSpec.from_json({entry.key: entry.value for entry in proto.metadata_props}.get(METADATA_KEY), path)
-    for default in [tensor for tensor in proto.graph.initializer if tensor.name == THRESHOLD]:
-        proto.graph.initializer.remove(default)
     stored = proto.SerializeToString()
     model = openvino.convert_model(io.BytesIO(stored)) if simplified else lasting_core().read_model(stored)
+    _sort_no_filler(model)
     model.set_rt_info(spec.to_json(), METADATA_KEY)
     return model
 
