@@ -58,6 +58,7 @@ def ours(folder: Path, workers: int, start_method: str, cache_gb: float):
     from mmuav.datasets.mosaics import MosaicDataset
     from mmuav.engine.loaders import training_loader
     from mmuav.engine.machine import prepare_process
+    from mmuav.engine.workers import start_fork_server
 
     prepare_process()
     corpus = read_corpus(folder)
@@ -68,6 +69,8 @@ def ours(folder: Path, workers: int, start_method: str, cache_gb: float):
     loader.sampler.request = lambda step, indices: BatchRequest(0, step, BATCH, range(BATCH), indices)
 
     def batches_of(epoch: int) -> Iterable:
+        if start_method == "forkserver":
+            start_fork_server()
         loader.sampler.position = lambda: (epoch, 0)
         return (batch["inputs"] for batch in loader)
 

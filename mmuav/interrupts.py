@@ -1,5 +1,6 @@
 """Ctrl-C and SIGTERM as a request to stop at the next safe point."""
 
+import multiprocessing
 import os
 import signal
 import threading
@@ -34,14 +35,29 @@ def deferred_signals(notify: Callable[[], None] = lambda: None) -> Iterator[list
             signal.signal(number, handler)
 
 
-def obey_only_the_parent(worker: int = 0) -> None:
-    """A signal to the whole job must leave its workers alive until the run is saved. Their own parent's ends them."""
-    if not hasattr(signal, "sigwaitinfo"):
+@contextmanager
+def blocked_signals() -> Iterator[None]:
+    """Threads and processes started meanwhile keep them blocked."""
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
+
+
+def obey_only_the_parent() -> None:
+    """A signal to the whole job must leave its workers alive until the run is saved.
+
+    Their parent's signal ends them, and so does its death.
+    """
+    parent = multiprocessing.parent_process()  # under a fork server, not the one that the system knows
+    if parent is None or not hasattr(signal, "sigtimedwait"):
         return
 
     def wait() -> None:
-        while signal.sigwaitinfo(SIGNALS).si_pid != os.getppid():
-            pass
+        while parent.is_alive():
+            if (received := signal.sigtimedwait(SIGNALS, 0.5)) and received.si_pid == parent.pid:
+                break
         os._exit(0)
 
     signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)

@@ -3,17 +3,25 @@
 import mmap
 import os
 import traceback
-from multiprocessing import reduction
+from multiprocessing import forkserver, reduction, resource_tracker
 from typing import Any
 
 import cv2
 import torch
 
 from mmuav.engine.memory import keep_freed_memory
-from mmuav.interrupts import obey_only_the_parent
+from mmuav.interrupts import blocked_signals, obey_only_the_parent
 from mmuav.io.shared_memory import CAN_SHARE, memory_file
 
 _SENT_AS_BYTES = 1 << 14
+
+
+def start_fork_server() -> None:
+    """With the imports that workers need, and deaf to a signal to the whole job, since they end when it does."""
+    forkserver.set_forkserver_preload(["mmuav.engine.loaders", "mmuav.datasets.frames"])
+    resource_tracker.ensure_running()  # which would unblock the signals
+    with blocked_signals():
+        forkserver.ensure_running()
 
 
 def prepare_worker(worker: int = 0) -> None:

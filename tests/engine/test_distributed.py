@@ -1,30 +1,34 @@
+"""The launch scripts. What ranks do once they are started is in test_ranks.py, where starting them is cheap."""
+
 import json
 import os
-import socket
 import subprocess
 import sys
 
 import pytest
-import torch
 from helpers import ROOT, TINY, make_dataset, mmuav, write
+from jobs import free_port
 
-SPY = """
-import torch
+KILLED_WHILE_THE_OTHERS_WAIT = """
+import os, signal, time
 from mmengine.hooks import Hook
 from mmuav.registry import HOOKS
 
 @HOOKS.register_module()
-class Spy(Hook):
-    def after_train(self, runner):
-        [averaged] = [hook.ema_model.module for hook in runner.hooks if hasattr(hook, "ema_model")]
-        seen = (runner.plain_model.state_dict(), averaged.state_dict(), len(runner.train_loop.requests.slots))
-        torch.save(seen, f"rank{runner.rank}.pt")
+class Killer(Hook):
+    def after_train_step(self, runner):
+        os.kill(os.getpid(), signal.SIGKILL) if runner.rank == 1 else time.sleep(600)
 """
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return str(server.getsockname()[1])
+ONE_FAILS = """
+import os, pathlib, signal, sys, time
+if os.environ["RANK"] == "0":
+    signal.signal(signal.SIGTERM, lambda *_: pathlib.Path("asked").touch())
+    pathlib.Path("ready").touch()
+    time.sleep(600)
+while not os.path.exists("ready"):
+    time.sleep(0.05)
+sys.exit(3)
+"""
 
 
 def launch(*commands, **shared):
@@ -45,24 +49,22 @@ def launch(*commands, **shared):
     return [(process.communicate(timeout=240)[0], process.returncode) for process in processes]
 
 
-@pytest.mark.parametrize("nodes", [1, 2])
-def test_ranks_end_with_equal_weights(tmp_path, nodes):
-    data = make_dataset(tmp_path / "data", 8, 3)
-    write(tmp_path / "spy.py", SPY)
-    base = "rsb_yolov11.py" if nodes == 1 else "kestrel/kestrel_n.py"
-    hooks = 'custom_hooks = [*_base_.custom_hooks, dict(type="Spy")]'
-    write(tmp_path / "spied.py", f'_base_ = "mmuav::{base}"\ncustom_imports = dict(imports=["spy"])\n{hooks}')
-    # One image a rank, so that a rank meets the image with no boxes alone. Time must not let ranks drift apart.
-    options = ["--epochs", 1, "--cfg-options", "framing.size=64", "train_dataloader.dataset.mosaic=0"]
-    options = options if nodes == 1 else ["--minutes", 0.3, "--cfg-options", *TINY]
-    command = ["dist_train.sh", "spied.py", 2 // nodes, "--data", data, "--work-dir", "run", *options]
-    command.append("train_dataloader.batch_size=2")
-    for output, code in launch(*(({"NODE_RANK": str(rank)}, *command) for rank in range(nodes)), NNODES=str(nodes)):
-        assert code == 0, output
-    first, second = (torch.load(f"rank{rank}.pt") for rank in range(2))
-    torch.testing.assert_close(first, second, rtol=0, atol=0)
-    assert first[2] == 1
-    torch.testing.assert_close(torch.load("run/last.pth")["state_dict"], first[1], rtol=0, atol=0)
+def test_a_killed_rank_ends_the_other_node(data, tmp_path):
+    write(tmp_path / "killer.py", KILLED_WHILE_THE_OTHERS_WAIT)
+    hooks = 'custom_imports = dict(imports=["killer"])\ncustom_hooks = [dict(type="Killer")]'
+    write(tmp_path / "killed.py", f'_base_ = "mmuav::kestrel/kestrel_n.py"\n{hooks}')
+    command = ["dist_train.sh", "killed.py", 1, "--data", data, "--work-dir", "run", "--cfg-options", *TINY]
+    for output, code in launch(*(({"NODE_RANK": str(node)}, *command) for node in range(2)), NNODES="2"):
+        assert code != 0 and "Rank 1 ended with code -9" in output, output
+
+
+def test_the_launcher_does_not_wait_for_the_other_ranks(tmp_path):
+    script = os.path.relpath(write(tmp_path / "fail.py", ONE_FAILS), ROOT / "tools")
+    command = ["bash", ROOT / "tools/_torchrun.sh", script, "2"]
+    variables = dict(os.environ, PYTHON=sys.executable, PORT=free_port())
+    result = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=240)
+    assert result.returncode == 1 and "Rank 1 ended with code 3" in result.stderr, result.stderr
+    assert not (tmp_path / "asked").exists()
 
 
 def test_distributed_scores_equal_one_process(trained, tmp_path):
@@ -71,7 +73,7 @@ def test_distributed_scores_equal_one_process(trained, tmp_path):
     [(output, code)] = launch(
         ({}, "dist_test.sh", "kestrel_n", trained / "best.pth", 2, "--data", data, "--work-dir", "two")
     )
-    assert code == 0, output
+    assert code == 0 and "warn" not in output.lower(), output
     one, two = (json.loads((tmp_path / out / "metrics.json").read_text()) for out in ("one", "two"))
     keys = ("images", "mAP", "mAP_50", "precision", "recall")
     assert [two[key] for key in keys] == pytest.approx([one[key] for key in keys], abs=1e-6) and one["mAP"] > 0.3

@@ -1,11 +1,27 @@
 from typing import Any
 
+import torch
+from mmengine import dist
 from mmengine.hooks import Hook
+from torch import Tensor
 
 from mmuav.datasets.crops import CropDataset
 from mmuav.errors import UserError
-from mmuav.models.heads.mining import HARD_NEGATIVES
+from mmuav.models.heads.mining import HARD_NEGATIVES, KEPT
 from mmuav.registry import HOOKS
+
+
+def _of_all_ranks(points: Tensor, origins: Tensor, slots: range, batch_size: int) -> tuple[Tensor, Tensor]:
+    """The global batch's, in one collective: each rank fills its own rows of tables that are summed."""
+    rank, world = dist.get_dist_info()
+    boundary = world * KEPT * 4
+    tables = torch.zeros(boundary + batch_size * origins.shape[1], dtype=torch.float64)
+    all_points = tables[:boundary].view(world, KEPT, 4)
+    all_origins = tables[boundary:].view(batch_size, -1)
+    all_points[rank, : len(points)] = points + torch.tensor([0, slots.start, 0, 0])
+    all_origins[slots.start : slots.stop] = origins
+    dist.all_reduce(tables)
+    return all_points.flatten(0, 1).float(), all_origins
 
 
 @HOOKS.register_module()
@@ -31,8 +47,11 @@ class MiningHook(Hook):
     def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         if HARD_NEGATIVES not in outputs:
             return
-        found = outputs.pop(HARD_NEGATIVES).cpu().numpy()  # [N, 4]: score, image, x, y
-        found = found[(-found[:, 0]).argsort(kind="stable")]
         loop = runner.train_loop
-        places = loop.dataset.locate(data_batch, found[found[:, 0] > self.min_score, 1:])
+        points, origins = outputs.pop(HARD_NEGATIVES).cpu(), data_batch["origins"]
+        if dist.get_world_size() > 1:
+            points, origins = _of_all_ranks(points, origins, loop.requests.slots, loop.batch_size)
+        found = points.numpy()  # [N, 4]: score, image, x, y
+        found = found[(-found[:, 0]).argsort(kind="stable")[:KEPT]]
+        places = loop.dataset.locate({**data_batch, "origins": origins}, found[found[:, 0] > self.min_score, 1:])
         loop.state.hard_negatives = [*loop.state.hard_negatives, *places.tolist()][-self.memory :]
