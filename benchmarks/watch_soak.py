@@ -5,6 +5,7 @@ Two instances watch the same cameras and share the broker. One is never killed, 
 
 import argparse
 import json
+import os
 import random
 import threading
 import time
@@ -106,6 +107,12 @@ class Passes:
         return f"{seen.count(False)} of {len(seen)}"
 
 
+def resources_of(program: Program) -> str:
+    process = Path(f"/proc/{program.process.pid}")
+    memory = int((process / "statm").read_text().split()[1]) / 256
+    return f"{memory:.1f} MiB, {len(os.listdir(process / 'fd'))} files, {len(os.listdir(process / 'task'))} threads"
+
+
 def plays(clip: Path) -> bool:
     try:
         with av.open(str(clip)) as container:
@@ -146,7 +153,7 @@ def main() -> None:
     urls = [f"rtsp://127.0.0.1:{rtsp_port}/camera{number}" for number in range(2)]
     webhook, heard = listen(broker_port)
     keys = dict(webhook=webhook, mqtt=f"mqtt://127.0.0.1:{broker_port}", timers=dict(hidden=3))
-    memory: dict[int, float] = {}
+    reported: set[int] = set()
     with (
         rtsp_server(folder, rtsp_port),
         Program(folder / "mosquitto.log", "mosquitto", "-c", folder / "mosquitto.conf") as broker,
@@ -156,9 +163,9 @@ def main() -> None:
 
         def note(now: float, faults: set[str]) -> None:
             passes.note(faults)
-            if (minute := int(now // 60)) and minute not in memory:
-                memory[minute] = int(Path(f"/proc/{spared.process.pid}/statm").read_text().split()[1]) / 256
-                print(f"minute {minute}: {memory[minute]:.1f} MiB", flush=True)
+            if (minute := int(now // 60)) and minute not in reported:
+                reported.add(minute)
+                print(f"minute {minute}: {resources_of(spared)}", flush=True)
 
         cameras = [Camera(url, video, first=number * LOOP // 2) for number, url in enumerate(urls)]
         passes = Passes(cameras)
