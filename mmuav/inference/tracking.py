@@ -71,6 +71,7 @@ class Tracker:
         self.classes, self.score_thr, self.confirm, self.patience = classes, score_thr, confirm, patience
         self.tracks: list[Track] = []
         self._ids, self._shape, self._seconds = ids or itertools.count(1), (), 0.0
+        self._last_step = 0.0
 
     def sibling(self) -> Tracker:
         """A new tracker with the same settings, whose ids never clash with this one's."""
@@ -109,12 +110,15 @@ class Tracker:
 
     def update(self, found: Detections, image: np.ndarray, frame: int, seconds: float) -> Step:
         """`found` must be merged across classes. A change of frame size ends every track."""
-        ended = self.finish() if image.shape[:2] != self._shape else []
+        afresh = image.shape[:2] != self._shape
+        ended = self.finish() if afresh else []
         self._shape, step, self._seconds = image.shape[:2], seconds - self._seconds, seconds
+        usual_step = min(step, max(self.patience, 3 * self._last_step))  # a stall is not the frame rate
+        self._last_step = 0 if afresh else step
         alive = []
         for track in self.tracks:
             # However slow the frames come, a track that was seen in the last one is still there.
-            unseen = seconds - track.last[1] - min(step, self.patience)
+            unseen = seconds - track.last[1] - usual_step
             if unseen <= self.patience * (1 if track.confirmed else 0.2):
                 alive.append(track)
             elif track.confirmed:

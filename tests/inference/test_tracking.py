@@ -40,5 +40,6 @@ def test_class_is_decided_over_the_track():
     assert track.label == 1 and {int(step.found.labels[0]) for step in steps} == {1}
 
 
-def test_a_slow_model_still_tracks():
-    assert len(follow([[(50 + 40 * n, 200, 0.7, 0)] for n in range(12)], rate=2)[1]) == 1
+@pytest.mark.parametrize("rate", [2, 0.2])
+def test_a_slow_model_still_tracks(rate):
+    assert len(follow([[(50 + 40 * n, 200, 0.7, 0)] for n in range(12)], rate=rate)[1]) == 1
