@@ -11,6 +11,8 @@ from mmuav.watch.regions import Regions
 from mmuav.watch.site import Timers
 
 STEADY = 4  # frames in a row. An insect near the lens crosses the picture in three or fewer
+FLICKERING = 12  # frames, for an object that the model keeps losing and finding again in the same place
+_BLINK = 2  # frames for which it may be lost
 _NEAR = 0.01  # of the picture's long side, beyond the object's own size
 _RESTING = 0.5  # seconds in one place
 _LONGEST_HOLD = 5.0  # seconds, or a flashing light would hold back every alert
@@ -21,7 +23,8 @@ _CLASS_SETTLED = 1.0  # seconds
 class Sighting:
     """One object. Times are the frames' seconds. It has stayed near `place` since `arrived`.
 
-    `on_text` is where it was taken for burnt-in text, which holds until it moves away.
+    `run` counts its frames in a row, and `broken_run` the same across blinks. `on_text` is where it was taken for
+    burnt-in text, which holds until it moves away.
     """
 
     box: np.ndarray
@@ -34,6 +37,8 @@ class Sighting:
     label: int = -1
     labelled: float = 0
     run: int = 0
+    broken_run: int = 0
+    missed: int = 0
     steady: bool = False
     confirmed: bool = False
     on_text: np.ndarray | None = None
@@ -47,6 +52,17 @@ class Sighting:
 def _near(one: np.ndarray, other: np.ndarray, image: np.ndarray) -> bool:
     distance = np.hypot(*(one[:2] + one[2:] - other[:2] - other[2:])) / 2
     return distance <= (one[2:] - one[:2]).max() + _NEAR * max(image.shape)
+
+
+def _count_frame(sighting: Sighting, box: np.ndarray, image: np.ndarray) -> None:
+    if sighting.missed:
+        sighting.run = 0
+        if sighting.missed > _BLINK or not _near(sighting.box, box, image):
+            sighting.broken_run = 0
+    sighting.missed = 0
+    sighting.run += 1
+    sighting.broken_run += 1
+    sighting.steady |= sighting.run >= STEADY or sighting.broken_run >= FLICKERING
 
 
 class Sightings:
@@ -87,7 +103,7 @@ class Sightings:
                 (self._hidden if sighting.seen - sighting.arrived >= _RESTING else gone).append(sighting)
         # A track that was never confirmed ends without a word.
         for track_id, sighting in list(self._tracked.items()):
-            if not sighting.confirmed and not sighting.run and now - sighting.seen > self._timers.unseen:
+            if not sighting.confirmed and sighting.missed and now - sighting.seen > self._timers.unseen:
                 del self._tracked[track_id]
                 self._hidden += [sighting] if sighting.alerted else []
         gone += [sighting for sighting in self._hidden if now - sighting.seen > self._timers.hidden]
@@ -113,16 +129,15 @@ class Sightings:
                 sighting.place, sighting.arrived = box, now
             if label != sighting.label:
                 sighting.label, sighting.labelled = int(label), now
+            _count_frame(sighting, box, image)
             sighting.box = box
             sighting.seen = now
             sighting.score = float(score)
             sighting.best_score = max(sighting.best_score, sighting.score)
-            sighting.run += 1
-            sighting.steady |= sighting.run >= STEADY
             in_view.append(sighting)
         for sighting in self._tracked.values():
             if sighting.seen < now:
-                sighting.run = 0
+                sighting.missed += 1
         for track in result.confirmed:
             if track.id in self._tracked:
                 self._tracked[track.id].confirmed = True

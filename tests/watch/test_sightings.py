@@ -71,6 +71,20 @@ def test_moths_raise_no_alert(seed):
     assert not events(lambda time: scene(*streaks[round(time * RATE)], label=1), len(streaks) // RATE)
 
 
+@pytest.mark.parametrize("pattern", ["10", "110", "11100"])
+def test_an_object_that_the_model_keeps_losing_alerts_once(pattern):
+    def draw(time):
+        return scene(*[moved(BOX, round(10 * time))] * int(pattern[round(time * RATE) % len(pattern)]))
+
+    assert [kind for kind, *_ in events(draw, 4)] == ["alert"]
+
+
+def test_one_frame_in_five_seconds_still_alerts():
+    sightings = Sightings([0], Timers())
+    results = rectangle_detector().track([scene(BOX)] * 8, rate=0.2)
+    assert [kind for result in results for kind, _ in sightings.update(result, EVERYWHERE)] == ["alert"]
+
+
 def test_the_switch_to_night_raises_no_alert_and_hides_no_object():
     def draw(time, lasting=()):
         if time < 2:
