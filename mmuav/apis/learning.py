@@ -17,6 +17,7 @@ from mmuav.checkpoints.format import BEST, find_checkpoint, read_checkpoint, spe
 from mmuav.data.classes import class_key
 from mmuav.data.pixels import read_record
 from mmuav.data.reading import SAMPLE, read_corpus
+from mmuav.data.recognition import read_dataset
 from mmuav.data.records import Corpus, Record, spread
 from mmuav.errors import UserError
 from mmuav.inference.detector import BUNDLED_MODEL, Detector
@@ -45,6 +46,7 @@ class Mistakes(NamedTuple):
 @dataclass(frozen=True)
 class Comparison:
     data: str
+    held_out: bool
     images: int
     objects: int
     before: Mistakes
@@ -64,6 +66,15 @@ def count_mistakes(detector: Detector, records: Sequence[Record], classes: Seque
             if hits.any():
                 wrong_classes += class_key(detector.classes[found.labels[hits][0]]) != class_key(classes[label])
     return Mistakes(false_alerts, misses, wrong_classes)
+
+
+def _compare(name: str, corpus: Corpus, before: Detector, after: Detector) -> Comparison:
+    """On the val split, or on what was learnt from if there is too little to have one."""
+    held_out = corpus.splits.get("val")
+    records = spread(held_out or corpus.splits["train"], _MOST_SCORED)
+    objects = sum(int((~record.crowd).sum()) for record in records)
+    mistakes = (count_mistakes(detector, records, corpus.classes) for detector in (before, after))
+    return Comparison(name, bool(held_out), len(records), objects, *mistakes)
 
 
 def _starting_weights(site: Site) -> Path:
@@ -111,9 +122,9 @@ def _write_lessons(folder: Path, corpus: Corpus, copies: int, detector: Detector
 
 def _read_marks(site: Site) -> Corpus:
     root = site.out / marks.FOLDER
-    if not all(any(root.glob(f"images/{split}/*.jpg")) for split in ("train", "val")):
-        raise UserError(f"{root}: too few marks to learn from some and hold out others. Mark more alerts on the page.")
-    return read_corpus(root)
+    if not any(root.glob("images/train/*.jpg")):
+        raise UserError(f"{root}: no marks to learn from. Mark alerts on the page.")
+    return read_dataset(root.absolute(), 1)  # which holds out nothing of its own accord
 
 
 def learn(
@@ -146,10 +157,5 @@ def learn(
         train(_RECIPE, [folder, *data], work_dir=out, steps=steps, weights=weights, options=options)
     export(out, out / EXPORT)
     after = site_detector(replace(site, model=str(out / EXPORT), backend="auto"))
-    comparisons = []
-    for name, corpus in (("marks", marked), (" + ".join(data), known)):
-        if corpus and (records := spread(corpus.splits.get("val", []), _MOST_SCORED)):
-            objects = sum(int((~record.crowd).sum()) for record in records)
-            mistakes = (count_mistakes(detector, records, corpus.classes) for detector in (before, after))
-            comparisons.append(Comparison(name, len(records), objects, *mistakes))
-    return comparisons
+    corpora = {"marks": marked} | ({" + ".join(data): known} if known else {})
+    return [_compare(name, corpus, before, after) for name, corpus in corpora.items()]

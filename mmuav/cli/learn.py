@@ -20,7 +20,8 @@ def run(args: argparse.Namespace) -> None:
 
     site = read_site(args.site, only=("out", "model", "backend", "score_thr", "size"))
     for compared in learn(site, args.out, args.weights, args.data, args.steps):
-        print(f"Held out of {compared.data}: {compared.images} images with {compared.objects} objects")
+        title = "Held out of" if compared.held_out else "Too few to hold any out. Learnt from"
+        print(f"{title} {compared.data}: {compared.images} images with {compared.objects} objects")
         for kind, before, after in zip(compared.before._fields, compared.before, compared.after):
             print(f"  {kind.replace('_', ' ')}: {before} before, {after} after")
     print(f"To use it, put this in {args.site} and restart:\nmodel: {(args.out / EXPORT).absolute()}")

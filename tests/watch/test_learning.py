@@ -35,9 +35,17 @@ def test_false_alerts_go_and_drones_stay(trained, capsys):
     assert np.allclose(found.boxes, [[50, 50, 68, 66]], atol=4)
 
 
+def test_one_false_alert_is_enough_to_start(trained, exported, data, capsys, monkeypatch):
+    monkeypatch.setattr("mmuav.apis.learning.export", lambda run, out: exported.copy(out))  # the slow part
+    mark(1, {1: None})
+    mmuav("learn", write_site(CAMERAS, model=str(trained)), "--out", "learnt", "--data", data, "--steps", 1)
+    printed = capsys.readouterr().out
+    assert "Learnt from marks: 1 images with 0 objects" in printed and f"Held out of {data}" in printed
+
+
 @pytest.mark.parametrize(
     ("count", "fixture", "message"),
-    [(1, "trained", "too few marks"), (2, "trained", "with --data"), (2, "exported", "with --weights")],
+    [(0, "trained", "no marks"), (2, "trained", "with --data"), (2, "exported", "with --weights")],
 )
 def test_what_cannot_be_learnt_is_refused(count, fixture, message, request):
     mark(count, {1: None})
