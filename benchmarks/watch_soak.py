@@ -7,18 +7,16 @@ import argparse
 import json
 import os
 import random
-import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from datetime import datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import av
 import numpy as np
 from paho.mqtt.client import CallbackAPIVersion, Client
-from watch_rig import Camera, Program, Watch, encode, frames_of, free_port, rtsp_server
+from watch_rig import Camera, Program, Watch, encode, frames_of, free_port, rtsp_server, webhook
 
 from mmuav.zoo import ASSETS
 
@@ -30,18 +28,6 @@ TICK = 0.2
 def listen(broker_port: int) -> tuple[str, dict[str, Counter]]:
     """A webhook's address, and how often each receiver has heard each event."""
     heard: dict[str, Counter] = dict(webhook=Counter(), mqtt=Counter())
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            heard["webhook"][json.loads(self.rfile.read(int(self.headers["Content-Length"])))["id"]] += 1
-            self.send_response(200)
-            self.end_headers()
-
-        def log_message(self, *args: object) -> None:
-            pass
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
     client = Client(CallbackAPIVersion.VERSION2)
     client.on_connect = lambda *_: client.subscribe(
         [(f"mmuav/+/+/{k}", 1) for k in ("alert", "change", "end", "down", "up")]
@@ -50,7 +36,7 @@ def listen(broker_port: int) -> tuple[str, dict[str, Counter]]:
     client.reconnect_delay_set(1, 1)
     client.connect_async("127.0.0.1", broker_port)
     client.loop_start()
-    return f"http://127.0.0.1:{server.server_port}", heard
+    return webhook(lambda event: heard["webhook"].update([event["id"]])), heard
 
 
 def run_kills(
@@ -151,8 +137,8 @@ def main() -> None:
     rtsp_port, broker_port = free_port(), free_port()
     (folder / "mosquitto.conf").write_text(f"listener {broker_port} 127.0.0.1\nallow_anonymous true\n")
     urls = [f"rtsp://127.0.0.1:{rtsp_port}/camera{number}" for number in range(2)]
-    webhook, heard = listen(broker_port)
-    keys = dict(webhook=webhook, mqtt=f"mqtt://127.0.0.1:{broker_port}", timers=dict(hidden=3))
+    address, heard = listen(broker_port)
+    keys = dict(webhook=address, mqtt=f"mqtt://127.0.0.1:{broker_port}", timers=dict(hidden=3))
     reported: set[int] = set()
     with (
         rtsp_server(folder, rtsp_port),

@@ -8,12 +8,13 @@ import contextlib
 import itertools
 import tempfile
 import time
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import requests
 from peer import load_peer
-from watch_rig import Camera, Watch, encode, frames_of, free_port, rtsp_server
+from watch_rig import Camera, Watch, encode, frames_of, free_port, rtsp_server, webhook
 
 from mmuav.zoo import ASSETS
 
@@ -26,8 +27,13 @@ def make_stream(path: Path, video: Path, rate: int) -> None:
     encode(path, grainy, rate, b="4M")
 
 
-def time_watch(watch: Watch, seconds: float) -> None:
-    with watch:
+def time_watch(folder: Path, urls: list[str], seconds: float, **keys: object) -> None:
+    delays: list[tuple[str, float]] = []  # from each alert's confirmation to its arrival
+
+    def receive(alert: dict) -> None:
+        delays.append((alert["camera"], time.time() - datetime.fromisoformat(alert["time"]).timestamp()))
+
+    with Watch(folder, str(keys["backend"]), urls, webhook=webhook(receive), webhook_events=["alert"], **keys) as watch:
         while True:
             time.sleep(0.5)
             assert watch.process.poll() is None, watch.log.read_text()
@@ -51,6 +57,9 @@ def time_watch(watch: Watch, seconds: float) -> None:
         f"lag {np.median(lags):.2f} s, at most {np.max(lags):.2f}; {cores[0]:.2f} cores; "
         f"{after['process_resident_memory_bytes'][0] / 2**20:.0f} MiB. {' '.join(problems)}"
     )
+    if delays:
+        cameras, waits = zip(*delays)
+        print(f"  {len(delays)} alerts from {len(set(cameras))} cameras, posted within {max(waits):.2f} s")
 
 
 def time_peer(streams: Path, model: str, size: int, seconds: float) -> None:
@@ -73,6 +82,7 @@ def main() -> None:
     parser.add_argument("--rate", type=int, default=15, help="each camera's frames a second")
     parser.add_argument("--seconds", type=float, default=15)
     parser.add_argument("--model")
+    parser.add_argument("--size", type=int, help="in place of the model's working size")
     parser.add_argument("--backends", nargs="*", default=["auto"])
     parser.add_argument("--peer", default="yolo11n.yaml", help="a model of ultralytics, or an export of one")
     parser.add_argument("--peer-sizes", nargs="*", type=int, default=[])
@@ -84,7 +94,7 @@ def main() -> None:
         cameras = [Camera(url, stream, first=7 * number) for number, url in enumerate(urls)]
         for backend in args.backends:
             print(f"watch, {backend}: ", end="")
-            time_watch(Watch(folder, backend, urls, backend=backend, model=args.model), args.seconds)
+            time_watch(folder, urls, args.seconds, backend=backend, model=args.model, size=args.size)
         (streams := folder / "cameras.streams").write_text("\n".join(urls))
         for size in args.peer_sizes:
             print(f"ultralytics, {args.peer} at {size}: ", end="")
