@@ -99,6 +99,7 @@ class Camera:
     def _become(self, state: str, cause: str | None = None) -> None:
         changed, self.cause = state != self.state, cause
         if changed:
+            self.received.restart_rate()  # what came while FFmpeg probed the stream was read in one burst
             self.state = state
             log.info("%s is %s%s", self.name, state, f": {cause}" if cause else "")
             self._on_state(self)

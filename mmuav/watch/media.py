@@ -29,6 +29,7 @@ class Media:
     """Only files of recorded alerts are ever deleted. Marks are copies, so they stay."""
 
     def __init__(self, store: Store, keep: Keep) -> None:
+        self.short_of_room = False
         self._store = store
         self._keep = keep
         self._sweeping = threading.Lock()
@@ -79,4 +80,5 @@ class Media:
                     with contextlib.suppress(OSError):
                         self.path(kind, alert).unlink()
                 self._store.change("UPDATE alerts SET bytes = 0 WHERE id = ?", alert)
+            self.short_of_room = excess > 0
         self._store.flush()

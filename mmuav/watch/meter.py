@@ -17,6 +17,9 @@ class Meter:
         self.total += 1
         self._ticks.append(time.monotonic())
 
+    def restart_rate(self) -> None:
+        self._ticks.clear()
+
     @property
     def rate(self) -> float:
         now = time.monotonic()

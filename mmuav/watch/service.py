@@ -45,7 +45,7 @@ class Service:
         self.outboxes = []
         if site.webhook:
             send = functools.partial(post, site.webhook, site.timers.webhook)
-            self.outboxes.append(Outbox("webhook", send, self.store, site.timers, site.webhook_events))
+            self.outboxes.append(Outbox("webhook", send, self.store, site.timers, site.webhook_events, at_once=16))
         self.broker = Broker(site.mqtt, self.name, site.cameras, site.timers) if site.mqtt else None
         if self.broker:
             self.outboxes.append(Outbox("mqtt", self.broker.send, self.store, site.timers))
@@ -125,6 +125,8 @@ class Service:
             problems.append(f"mqtt: {self.broker.fault}")
         if self.store.fault:
             problems.append(f"Records cannot be saved: {self.store.fault}")
+        if self.media.short_of_room:
+            problems.append("There is no room under `keep` for pictures and clips, so even the newest are deleted.")
         watching = any(camera["state"] == "up" for camera in cameras)
         status = "down" if not watching else "degraded" if problems else "ok"
-        return dict(status=status, problems=problems, cameras=cameras)
+        return dict(status=status, problems=problems, cameras=cameras, alerts=self.store.alert_count)

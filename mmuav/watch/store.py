@@ -100,7 +100,7 @@ class Store:
             self._claim.release()
             raise UserError(f"{out / 'watch.db'}: {error}") from error
         self.site_id = self.query("SELECT id FROM site")[0][0]
-        self._last_track_id = self.query("SELECT max(track_id) FROM alerts")[0][0] or 0
+        self.alert_count = self.query("SELECT max(track_id) FROM alerts")[0][0] or 0
         for event in self.queued(_FILES):
             self._save(lambda event=event: self._write_line(event))  # type: ignore[misc]
 
@@ -119,8 +119,8 @@ class Store:
 
     def new_track_id(self) -> int:
         with self._lock:
-            self._last_track_id += 1
-            return self._last_track_id
+            self.alert_count += 1
+            return self.alert_count
 
     def record(self, event: Event, receivers: Sequence[str] = ()) -> None:
         """The event and its place in each receiver's queue are saved as one."""

@@ -10,7 +10,7 @@ import pytest
 from helpers import write_video
 from watch.rig import BOX, ENCODED, PASSWORD, Subscriber, Webhook, free_port, records, scene, service_of, until
 
-from mmuav.watch.notify.outbox import ATTEMPTS
+from mmuav.watch.notify import outbox
 from mmuav.watch.store import new_event
 
 
@@ -62,6 +62,16 @@ def test_an_alert_in_a_broker_restart_comes_afterwards(cameras, broker, subscrib
         until(lambda: last.heard("mmuav/yard/status")[-1:] == ["offline"])
 
 
+def test_events_that_waited_for_the_broker_keep_their_order(cameras, broker, subscriber, monkeypatch):
+    monkeypatch.setattr(outbox, "_HEAD_START", 0)
+    away = service_of(cameras, mqtt=broker.url, name="yard")
+    alerts = [raise_alert(away) for _ in range(40)]
+    away.store.close()
+    with service_of(cameras, mqtt=broker.url, name="yard"):
+        until(lambda: len(subscriber.heard("mmuav/yard/gate/alert")) >= len(alerts))
+    assert [json.loads(text) for text in subscriber.heard("mmuav/yard/gate/alert")] == alerts
+
+
 def test_two_instances_share_a_broker(cameras, broker, subscriber):
     with service_of(cameras, mqtt=broker.url, out="a") as one, service_of(cameras, mqtt=broker.url, out="b") as other:
         for service in (one, other, one, other):
@@ -90,7 +100,7 @@ def test_retries_are_bounded_and_do_not_block_the_next_event(cameras, webhook, s
     with service_of(cameras, webhook=webhook.url, timers=dict(retry=0.0005)) as service:
         refused, taken = raise_alert(service), raise_alert(service)
         until(lambda: not service.outboxes[0])
-        assert (webhook.posts.count(refused), webhook.posts.count(taken)) == (ATTEMPTS, 1)
+        assert (webhook.posts.count(refused), webhook.posts.count(taken)) == (outbox.ATTEMPTS, 1)
         assert service.outboxes[0].given_up == 1 and not service.store.queued("webhook")
 
 

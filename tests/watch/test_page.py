@@ -63,6 +63,8 @@ def test_an_operator_on_a_phone(camera):
         card.get_by_text("Save").click()
         until(lambda: not service.cameras[NAME].regions.current.masks)
 
+        gate.image = scene(BOX, [20, 200, 32, 210])
+        expect(page.get_by_role("link", name=re.compile(r"\d+ new"))).to_be_visible()
         gate.unplug()
         until(lambda: len(records("out", "end")) == len(records("out")))
         page.get_by_role("link", name="Alerts").click()

@@ -62,7 +62,10 @@ def test_files_go_by_age_and_to_leave_room(kept, monkeypatch):
     for free, expected in ((2e9, [False, True, True, True]), (1e9 - 10, [False, False, True, True])):
         monkeypatch.setattr(media.shutil, "disk_usage", lambda path: SimpleNamespace(free=free))  # noqa: B023
         files.sweep()
-        assert remaining(files, alerts) == expected
+        assert remaining(files, alerts) == expected and not files.short_of_room
+    monkeypatch.setattr(media.shutil, "disk_usage", lambda path: SimpleNamespace(free=0))
+    files.sweep()
+    assert not any(remaining(files, alerts)) and files.short_of_room
 
 
 def test_a_picture_that_does_not_fit_takes_the_place_of_the_oldest(kept, monkeypatch):

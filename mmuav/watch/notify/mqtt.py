@@ -77,6 +77,8 @@ class Broker:
                 fault = self._serve(after_gap)
             except OSError as error:
                 fault = error.strerror or type(error).__name__
+            except UnicodeError:
+                fault = "not a valid host name"
             if self._client:
                 delay = self._timers.retry
             self._client, after_gap = None, True

@@ -12,7 +12,6 @@ from mmuav.watch.store import Event, Store
 log = logging.getLogger(__name__)
 ATTEMPTS = 10
 _LONGEST_QUEUE = 10_000
-_AT_ONCE = 16
 _HEAD_START = 0.5  # seconds. Events go in order to a prompt receiver, and side by side to a slow one
 
 
@@ -33,10 +32,19 @@ class _Entry:
 
 
 class Outbox:
-    """Delivers at least once: a crash just after a delivery repeats it, with the same `id`."""
+    """Delivers at least once: a crash just after a delivery repeats it, with the same `id`.
+
+    Up to `at_once` events are under way to a slow receiver. With one, they keep their order.
+    """
 
     def __init__(
-        self, name: str, send: Callable[[Event], None], store: Store, timers: Timers, kinds: Collection[str] = EVENTS
+        self,
+        name: str,
+        send: Callable[[Event], None],
+        store: Store,
+        timers: Timers,
+        kinds: Collection[str] = EVENTS,
+        at_once: int = 1,
     ) -> None:
         self.name = name
         self.kinds = kinds
@@ -45,6 +53,7 @@ class Outbox:
         self._send = send
         self._store = store
         self._timers = timers
+        self._at_once = at_once
         self._changed = threading.Condition()
         self._entries = {event["id"]: _Entry(event) for event in store.queued(name)}
         self._sending = 0
@@ -77,7 +86,7 @@ class Outbox:
             while not self._closed:
                 now = time.monotonic()
                 waiting = [entry for entry in self._entries.values() if not entry.sending]
-                if not waiting or self._sending >= _AT_ONCE:
+                if not waiting or self._sending >= self._at_once:
                     self._changed.wait()
                 elif (wait := max(self._paused_until, min(entry.due for entry in waiting)) - now) > 0:
                     self._changed.wait(wait)

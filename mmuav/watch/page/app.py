@@ -65,6 +65,11 @@ def add_headers(response: Response) -> Response:
     return response
 
 
+@routes.app_context_processor
+def alerts_so_far() -> dict:
+    return dict(alert_count=_service().store.alert_count)
+
+
 @routes.app_errorhandler(UserError)
 def explain_mistake(error: UserError) -> Response:
     return Response(str(error), 400, mimetype="text/plain")

@@ -17,6 +17,18 @@ export async function put(card, path, value) {
   }
 }
 
+const title = document.title;
+
+// In the title too, for a page left open in another tab.
+function showNewAlerts(total) {
+  const news = document.getElementById("news");
+  const count = total - news.dataset.known;
+  if (!(count > 0)) return;
+  news.hidden = false;
+  news.textContent = `${count} new`;
+  document.title = `(${count}) ${title}`;
+}
+
 export async function followHealth(show = () => {}) {
   for (;;) {
     const health = await request("/health", { signal: AbortSignal.timeout(10000) })
@@ -24,6 +36,7 @@ export async function followHealth(show = () => {}) {
       .catch(() => ({ problems: ["mmuav does not answer. What is shown may be old."], cameras: [] }));
     const items = health.problems.map((text) => Object.assign(document.createElement("li"), { textContent: text }));
     document.getElementById("problems").replaceChildren(...items);
+    showNewAlerts(health.alerts);
     show(health.cameras);
     await sleep(1);
   }
