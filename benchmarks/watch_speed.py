@@ -64,14 +64,15 @@ def time_watch(folder: Path, urls: list[str], seconds: float, **keys: object) ->
 
 def time_peer(streams: Path, model: str, size: int, seconds: float) -> None:
     peer, times = load_peer(model), []
-    for _ in peer.track(str(streams), imgsz=size, stream=True, verbose=False, tracker="bytetrack.yaml"):
-        times.append(time.monotonic())
-        if times[-1] - times[0] > 3 + seconds and len(times) % peer.predictor.dataset.bs == 0:
-            break
-    count = peer.predictor.dataset.bs
+    results = peer.track(str(streams), imgsz=size, stream=True, verbose=False, tracker="bytetrack.yaml")
+    for number, _ in enumerate(results, 1):
+        count = peer.predictor.dataset.bs  # a batch has a frame of each camera
+        if number % count == 0 and number > count:  # the first two warm up
+            times.append(time.monotonic())
+            if times[-1] - times[0] > seconds:
+                break
     peer.predictor.dataset.close()
-    batches = [moment for moment in times[count - 1 :: count] if moment - times[0] > 3]
-    print(f"{count * (len(batches) - 1) / (batches[-1] - batches[0]):.1f} frames/s")
+    print(f"ultralytics, {model} at {size}: {count * (len(times) - 1) / (times[-1] - times[0]):.1f} frames/s")
 
 
 def main() -> None:
@@ -97,7 +98,6 @@ def main() -> None:
             time_watch(folder, urls, args.seconds, backend=backend, model=args.model, size=args.size)
         (streams := folder / "cameras.streams").write_text("\n".join(urls))
         for size in args.peer_sizes:
-            print(f"ultralytics, {args.peer} at {size}: ", end="")
             time_peer(streams, args.peer, size, args.seconds)
         for camera in cameras:
             camera.state = "finished"

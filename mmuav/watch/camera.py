@@ -131,9 +131,9 @@ class Camera:
         tracking = self._detector.track(iter(frames.pop, None), self._site.confirm, self._site.timers.unseen)
 
         def take_turn() -> Tracked | None:
-            if self._stop.is_set() or not (newest := connection.newest_frame()):
+            if self._stop.is_set() or not (taken := connection.next_frame()):
                 return None
-            frame, arrived = newest
+            frame, arrived = taken
             frames.append(frame)
             result = next(tracking)
             self.lag = time.monotonic() - arrived

@@ -3,6 +3,7 @@
 import contextlib
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import Any
@@ -69,24 +70,31 @@ class Connection:
             self._changed.wait_for(lambda: self._waiting or self.ended)
             return bool(self._waiting)
 
-    def newest_frame(self) -> tuple[Frame, float] | None:
-        """With the monotonic time at which it arrived. Only this frame is converted to BGR."""
+    def next_frame(self) -> tuple[Frame, float] | None:
+        """The newest, with the monotonic time at which it arrived. Only this frame is converted to BGR.
+
+        After a skip it is the keyframe itself: reaching the newest would take most of an overloaded machine's time.
+        """
         with self._changed:
-            packets, skipped, index = self._waiting, self._skipped, self._received - 1
+            packets, skipped, received = deque(self._waiting), self._skipped, self._received
             self._waiting, self._skipped = [], False
         if skipped:
             self._decoder.flush_buffers()
         decoded = None
-        for stamped in packets:
+        while packets and not (skipped and decoded):
+            last = packets.popleft()
             with contextlib.suppress(av.FFmpegError):  # a damaged packet, or one whose keyframe was missed
-                decoded = (self._decoder.decode(stamped.packet) or [decoded])[-1]
-        self._without_frame = 0 if decoded else self._without_frame + len(packets)
+                decoded = (self._decoder.decode(last.packet) or [decoded])[-1]
+            self._without_frame = 0 if decoded else self._without_frame + 1
+        with self._changed:
+            if not self._skipped:
+                self._waiting[:0] = packets
         if self._without_frame > _MOST_WITHOUT_FRAME:
             raise UserError("its video cannot be decoded")
         if not decoded:
             return None
-        rate = Fraction(self.rate).limit_denominator(1001)
-        return Frame(self._source, index, upright_pixels(decoded), packets[-1].seconds, rate), packets[-1].arrived
+        index, rate = received - len(packets) - 1, Fraction(self.rate).limit_denominator(1001)
+        return Frame(self._source, index, upright_pixels(decoded), last.seconds, rate), last.arrived
 
 
 def _video_packets(container: Any, silence: float) -> Iterator[Any]:

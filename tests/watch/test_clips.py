@@ -35,7 +35,7 @@ def record(connection, packets, alert_at):
     for number, packet in enumerate(packets):
         connection.add(packet)
         if number == alert_at:
-            connection.newest_frame()
+            connection.next_frame()
             assert connection.recorder.start(CLIP)
     connection.recorder.stop(CLIP)
     return decoded(CLIP)
@@ -87,10 +87,12 @@ def test_any_times_come_out_in_order_and_near_the_real_clock():
     assert stamps[-1].seconds == pytest.approx(100, rel=0.2)
 
 
-def test_a_busy_machine_decodes_only_from_the_newest_keyframe():
+def test_a_busy_machine_takes_the_newest_keyframe_and_then_catches_up():
     video = numbered(100, g="30")
     connection, packets = connect(video)
     for packet in packets:
         connection.add(packet)
-    frame, _ = connection.newest_frame()
-    assert frame.index == 99 and np.array_equal(frame.image, decoded(video)[99].to_ndarray(format="bgr24"))
+    for index in (90, 99):
+        frame, _ = connection.next_frame()
+        assert (frame.index, frame.seconds) == pytest.approx((index, index / 30))
+        assert np.array_equal(frame.image, decoded(video)[index].to_ndarray(format="bgr24"))
