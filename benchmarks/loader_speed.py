@@ -62,7 +62,7 @@ def ours(folder: Path, workers: int, start_method: str, cache_gb: float):
 
     prepare_process()
     corpus = read_corpus(folder)
-    corpus.splits["train"] += corpus.splits.pop("val")  # which was held out of it
+    corpus.splits["train"] += corpus.splits.pop("val")  # which was taken out of it
     dataset = MosaicDataset(dict(size=SIZE), cache_gb=cache_gb, split="train", corpus=corpus)
     config = dict(batch_size=BATCH, num_workers=workers, multiprocessing_context=start_method)
     loader = training_loader(dataset, config, seed=0)
@@ -99,8 +99,12 @@ def _memory() -> float:
     return sum(process.memory_full_info().pss for process in processes) / 2**30
 
 
-def measure(side: str, folder: Path, frames: int, workers: int, cache_gb: float) -> None:
-    """A rate is an epoch's, from the time when every worker has given a batch. Ultralytics' are all alike."""
+def measure(side: str, folder: Path, frames: int, workers: int, share: float) -> tuple[list[float], float, float]:
+    """Each epoch's rate once every worker has given a batch, the seconds until then, and GiB.
+
+    Ultralytics' epochs are all alike, so it runs one.
+    """
+    cache_gb = share * frames * 3 * SIZE * SIZE * FRAME[1] / FRAME[0] / 2**30
     batches_of = peer(folder, workers) if side == "ultralytics" else ours(folder, workers, side, cache_gb)
     began, epochs = time.perf_counter(), []
     for epoch in range(2 if side == "fork" else 1):
@@ -108,7 +112,7 @@ def measure(side: str, folder: Path, frames: int, workers: int, cache_gb: float)
         assert len(times) >= frames // BATCH
         epochs.append(times[workers - 1 :])
     rates = [BATCH * (len(times) - 1) / (times[-1] - times[0]) for times in epochs]
-    (folder / "result.json").write_text(json.dumps([rates, epochs[0][0] - began, _memory()]))
+    return rates, epochs[0][0] - began, _memory()
 
 
 def compare(data: str, frames: int, workers: int, share: float = 0.5, sides: Iterable[str] = SIDES) -> list[float]:
@@ -134,7 +138,7 @@ if __name__ == "__main__":
     parser.add_argument("--side", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.side:
-        cache_gb = args.cached * args.frames * 3 * SIZE * SIZE * FRAME[1] / FRAME[0] / 2**30
-        measure(args.side, Path(args.data), args.frames, args.workers, cache_gb)
+        result = measure(args.side, Path(args.data), args.frames, args.workers, args.cached)
+        Path(args.data, "result.json").write_text(json.dumps(result))
     else:
         print("ratios", compare(args.data, args.frames, args.workers, args.cached))
