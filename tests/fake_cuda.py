@@ -6,9 +6,10 @@ Unlike the meta device they have values, so shapes may depend on data. The backw
 import sys
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 GPU = torch.device("cuda", 0)
@@ -51,6 +52,18 @@ class FakeCuda(TorchFunctionMode):
     def __init__(self):
         super().__init__()
         self.waits = Counter()
+
+    def __enter__(self):
+        def parameter(cls, data=None, requires_grad=True, new=nn.Parameter.__new__):  # which no mode hears of
+            return _marked(new(cls, data, requires_grad), data is not None and on_gpu(data))
+
+        self._patch = mock.patch.object(nn.Parameter, "__new__", parameter)
+        self._patch.start()
+        return super().__enter__()
+
+    def __exit__(self, *error):
+        self._patch.stop()
+        return super().__exit__(*error)
 
     def _wait(self, name):
         frame = sys._getframe()
@@ -102,6 +115,8 @@ class FakeCuda(TorchFunctionMode):
         name, kwargs = func.__name__, dict(kwargs or {})
         if name in ("__get__", "__set__"):
             return self._attribute(func, args)
+        if name == "_shape_as_tensor":  # always on the CPU
+            return func(*args)
         if name in ("to", "cpu", "cuda", "type_as"):
             return self._move(name, args[0], args[1:], kwargs)
         tensors = list(_tensors([args, list(kwargs.values())]))

@@ -7,7 +7,7 @@ import torch
 
 from mmuav.engine.memory import keep_freed_memory
 
-_MAX_WORKERS = 8
+_MAX_WORKERS = 12
 
 
 def cores_per_process() -> int:

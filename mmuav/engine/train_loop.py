@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -14,6 +15,7 @@ from torch import Tensor
 from mmuav.checkpoints.format import LAST
 from mmuav.datasets.base import BatchRequest, TrainingDataset
 from mmuav.engine.budget import TimeBudget
+from mmuav.engine.cuda_graphs import CudaGraphs
 from mmuav.engine.loaders import training_loader
 from mmuav.errors import UserError
 from mmuav.interrupts import Interrupted, deferred_signals
@@ -51,7 +53,7 @@ class TrainLoop(EpochBasedTrainLoop):
 
     `progress` goes from 0 to 1 in every case, and schedules follow it. The last `final_epochs` of `max_epochs`
     are the final stretch. It stops early after `patience` epochs with no better score. The dataloader's
-    `batch_size` is the global one.
+    `batch_size` is the global one. With `cuda_graph`, a GPU replays the dense part of a `UAVDetector` without SyncBN.
 
     Hooks get upstream's calls, and two more: `after_train_step` once a step is counted, and `after_settled_epoch`
     once an epoch is counted and validated.
@@ -69,6 +71,7 @@ class TrainLoop(EpochBasedTrainLoop):
         minutes: float | None = None,
         final_epochs: int = 0,
         patience: int | None = None,
+        cuda_graph: bool = False,
         **validation: Any,
     ) -> None:
         lengths = (max_epochs, max_iters, minutes, validation.get("val_interval"))
@@ -85,6 +88,8 @@ class TrainLoop(EpochBasedTrainLoop):
         self.epoch_iters = len(self.requests)
         self.budget = TimeBudget(minutes * 60) if minutes else None
         self.patience = patience
+        graphed = cuda_graph and torch.cuda.is_available()
+        self._stepping = CudaGraphs(runner.plain_model).replaying if graphed else nullcontext
         self.final_progress = 1 - min(final_epochs, max_epochs // 2) / max_epochs
         self.state = LoopState()
         self._steps = max_iters
@@ -176,7 +181,8 @@ class TrainLoop(EpochBasedTrainLoop):
     def run_iter(self, idx: int, data_batch: Any) -> None:
         runner = self.runner
         runner.call_hook("before_train_iter", batch_idx=idx, data_batch=data_batch)
-        outputs = _on_host(runner.model.train_step(data_batch, optim_wrapper=runner.optim_wrapper))
+        with self._stepping():
+            outputs = _on_host(runner.model.train_step(data_batch, optim_wrapper=runner.optim_wrapper))
         runner.call_hook("after_train_iter", batch_idx=idx, data_batch=data_batch, outputs=outputs)
         self._iter += 1
         began = self.state.seconds

@@ -1,5 +1,6 @@
 """Setting up a loader worker, whether it was forked or started afresh."""
 
+import gc
 import mmap
 import os
 import traceback
@@ -25,6 +26,7 @@ def start_fork_server() -> None:
 
 
 def prepare_worker(worker: int = 0) -> None:
+    gc.freeze()  # the parent's garbage may hold CUDA's memory, which a forked process cannot free
     obey_only_the_parent()
     keep_freed_memory()
     cv2.setNumThreads(1)

@@ -29,7 +29,7 @@ def assign(boxes, strides, batch=1, **options):
     predicted = torch.cat([centres - 7.5 * stride[:, None], centres + 7.5 * stride[:, None]], 1)
     distances = (centres - (boxes[owners, :2] + boxes[owners, 2:]) / 2).norm(dim=1)
     overlaps = complete_iou(boxes[owners], predicted)
-    chosen, weights = assigner.select(owners, slots, torch.full_like(stride, 0.01), overlaps, distances)
+    chosen, weights = assigner.select(owners, slots, torch.full_like(stride, 0.01), overlaps, distances, len(boxes))
     assert len(paired[chosen].unique()) == len(chosen)
     return owners[chosen], stride[chosen], weights, len(owners)
 

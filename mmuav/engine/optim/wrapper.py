@@ -1,5 +1,6 @@
 """Precision and accumulation, applied to the model from outside."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -44,6 +45,7 @@ class MixedOptimWrapper(optim.OptimWrapper):
         self.pending = 0  # batches since the last update
         self.updates = 0
         self.failures = 0
+        self._norm: float | None = None  # the gradients', during an update
 
     def should_sync(self) -> bool:
         """Whether the coming batch ends in an update. Until then, ranks keep their gradients to themselves."""
@@ -62,7 +64,8 @@ class MixedOptimWrapper(optim.OptimWrapper):
         if not due:
             return
         self.scaler.unscale_(self.optimizer)
-        if nn.utils.get_total_norm([x.grad for x in self.weights if x.grad is not None], foreach=True).isfinite():
+        self._norm = float(nn.utils.get_total_norm(self._gradients, foreach=True))
+        if math.isfinite(self._norm):
             self.step(**(step_kwargs or {}))
             self.updates += 1
             self.failures = 0
@@ -71,6 +74,19 @@ class MixedOptimWrapper(optim.OptimWrapper):
         self.scaler.update()
         self.zero_grad(**(zero_kwargs or {}))
         self.pending = 0
+        self._norm = None
+
+    @property
+    def _gradients(self) -> list[Tensor]:
+        return [weight.grad for weight in self.weights if weight.grad is not None]
+
+    def _clip_grad(self) -> None:
+        """By the norm that is known already. Upstream would compute it again, and wait for a GPU again."""
+        if self._norm is None or self.clip_grad_kwargs.keys() != {"max_norm"}:
+            return super()._clip_grad()
+        self.message_hub.update_scalar("train/grad_norm", self._norm)
+        if self._norm > (limit := self.clip_grad_kwargs["max_norm"]):
+            torch._foreach_mul_(self._gradients, limit / self._norm)
 
     def state_dict(self) -> dict[str, Any]:
         gradients = [weight.grad for weight in self.weights]  # of a half-accumulated step

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from mmuav.models.constants import constant
+
 
 class Grid:
     """The cell centres of a batch's levels. A point is one integer; they run by level, image, row and column."""
 
     def __init__(self, levels: Sequence[Tensor], strides: Sequence[int]) -> None:
         device, batch = levels[0].device, len(levels[0])
-        self.shapes = torch.tensor([(level.shape[3], level.shape[2]) for level in levels], device=device)
-        self.strides = torch.tensor(strides, device=device, dtype=torch.float32)
+        self.shapes = constant([(level.shape[3], level.shape[2]) for level in levels], device)
+        self.strides = constant(strides, device, torch.float32)
         self.cells = self.shapes.prod(1)
         self.ends = (self.cells * batch).cumsum(0)
         self.starts = self.ends - self.cells * batch

@@ -59,7 +59,7 @@ class TaskAlignedAssigner(Assigner):
         scores = predicted.logits[rows, truth.labels[objects]].sigmoid()
         overlaps = complete_iou(boxes, predicted.boxes[rows])
         distances = ((boxes[:, :2] + boxes[:, 2:]) / 2 - predicted.centres[rows]).norm(dim=1)
-        chosen, weights = self.select(objects, rows, scores, overlaps, distances)
+        chosen, weights = self.select(objects, rows, scores, overlaps, distances, len(truth.boxes))
         return Positives(rows[chosen], objects[chosen], weights)
 
     def pairs(self, grid: Grid, images: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
@@ -77,20 +77,18 @@ class TaskAlignedAssigner(Assigner):
         return grid.within(images, centre - looking, centre + looking)
 
     def select(
-        self, owners: Tensor, points: Tensor, scores: Tensor, overlaps: Tensor, distances: Tensor
+        self, owners: Tensor, points: Tensor, scores: Tensor, overlaps: Tensor, distances: Tensor, boxes: int
     ) -> tuple[Tensor, Tensor]:
-        """Which pairs are positive, as indices, and their weights. Every argument has one entry a pair.
+        """Which pairs are positive, as indices, and their weights. Every tensor has one entry a pair.
 
-        `points` are numbered from 0 without gaps; `distances` run from the point to its box's centre.
+        `owners` are below `boxes`; `points` are numbered from 0 without gaps; `distances` run to the box's centre.
         """
-        count = len(owners)
-        boxes = int(owners.max()) + 1 if count else 0
         overlaps = overlaps.clamp(min=0)
         fitness = scores.pow(self.alpha) * overlaps.pow(self.beta)
         # Early on no prediction overlaps a tiny box. Then the nearest point is the best.
         rank = rank_within(owners, torch.where(fitness > 0, fitness, -distances))
         chosen = (rank < self.topk) & (fitness > 0)
-        contested = torch.bincount(points[chosen], minlength=count)[points] > 1
+        contested = torch.zeros_like(points).index_add_(0, points, chosen.long())[points] > 1
         chosen = torch.where(contested, rank_within(points, overlaps) == 0, chosen)
         reserved = torch.zeros_like(chosen)
         if self.min_weight:
@@ -109,7 +107,11 @@ def _reserve(owners: Tensor, points: Tensor, rank: Tensor, overlaps: Tensor, box
     (bids,) = (rank == 0).nonzero(as_tuple=True)
     while len(bids):
         won = bids[rank_within(points[bids], overlaps[bids]) == 0]
-        reserved[won] = taken[points[won]] = served[owners[won]] = True
+        reserved.index_fill_(0, won, True)
+        taken.index_fill_(0, points[won], True)
+        served.index_fill_(0, owners[won], True)
+        if len(won) == len(bids):
+            break
         (open_pairs,) = (~served[owners] & ~taken[points]).nonzero(as_tuple=True)
         bids = open_pairs[rank_within(owners[open_pairs], -rank[open_pairs]) == 0]
     return reserved, taken

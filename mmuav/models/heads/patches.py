@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmuav.models.constants import constant
+
 
 def rows_of(level: Tensor) -> Tensor:
     """[B, C, H, W] as [B x H x W, C]: a view, when channels are last in memory."""
@@ -14,8 +16,8 @@ def window(level: Tensor, cells: Tensor, side: int) -> tuple[Tensor, Tensor]:
     """The `side` x `side` cells around each of `cells`: indices [N, side^2], and [N, side^2, 1] of 0 where outside."""
     height, width = level.shape[2], level.shape[3]
     steps = range(-(side // 2), side // 2 + 1)
-    down = torch.tensor([y for y in steps for _ in steps], device=cells.device)
-    across = torch.tensor([x for _ in steps for x in steps], device=cells.device)
+    down = constant([y for y in steps for _ in steps], cells.device)
+    across = constant([x for _ in steps for x in steps], cells.device)
     line = torch.div(cells, width, rounding_mode="trunc")[:, None]
     rows, columns = line.fmod(height) + down, cells[:, None] - line * width + across
     inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)

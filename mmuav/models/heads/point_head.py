@@ -16,7 +16,7 @@ from mmuav.models.assigners.base import Candidates, Predictions
 from mmuav.models.assigners.grid import Grid, cell_centres
 from mmuav.models.heads.mining import HARD_NEGATIVES, hard_negatives
 from mmuav.models.heads.patches import rows_of, without_autocast
-from mmuav.models.heads.selecting import select_cells
+from mmuav.models.heads.selecting import any_above, select_cells
 from mmuav.models.losses.adapting import build_loss, unreduced
 from mmuav.models.samples import GroundTruth, above, ground_truth, instances_from
 from mmuav.models.test_settings import TestSettings
@@ -84,6 +84,14 @@ class PointHead(BaseModule):
         """The box branch's raw output [N, D] at `cells` of level `index`."""
         raise NotImplementedError
 
+    def box_features(self, index: int, level: Tensor) -> Tensor:
+        """The start of the box branch, where training runs it at every cell."""
+        return level
+
+    def regress_features(self, index: int, features: Tensor, cells: Tensor) -> Tensor:
+        """The rest of the box branch."""
+        return self.regress(index, features, cells)
+
     def decode(self, raw: Tensor) -> Tensor:
         """Boxes [N, 4] about their points, in strides."""
         raise NotImplementedError
@@ -109,8 +117,9 @@ class PointHead(BaseModule):
             boxes.append(self.regress(index, level, cells).unflatten(0, level[:, 0].shape).permute(0, 3, 1, 2))
         return self.class_logits(levels), boxes
 
-    def regress_at(self, levels: Sequence[Tensor], cells: Sequence[Tensor]) -> Regressed:
-        raw = [self.regress(index, *pair).float() for index, pair in enumerate(zip(levels, cells))]
+    def regress_at(self, levels: Sequence[Tensor], cells: Sequence[Tensor], from_features: bool = False) -> Regressed:
+        regress = self.regress_features if from_features else self.regress
+        raw = [regress(index, *pair).float() for index, pair in enumerate(zip(levels, cells))]
         centres = [cell_centres(*triple) for triple in zip(levels, cells, self.strides)]
         strides = [torch.ones_like(centre[:, :1]) * stride for centre, stride in zip(centres, self.strides)]
         return Regressed(torch.cat(raw), torch.cat(centres), torch.cat(strides))
@@ -122,6 +131,9 @@ class PointHead(BaseModule):
         self, levels: Sequence[Tensor], logits: Sequence[Tensor], score_thr: Tensor | float
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Boxes, scores and labels of one image's points above `score_thr`, and a few more that `above` drops."""
+        if not torch.jit.is_tracing() and not any_above(logits, score_thr):  # as in most frames, at most zooms
+            nothing = levels[0].new_zeros(0, dtype=torch.float32)
+            return nothing.view(0, 4), nothing, nothing.long()
         cells, scores, labels = select_cells(logits, score_thr, self.settings.nms_pre)
         return self.boxes_of(self.regress_at(levels, cells)), scores, labels
 
@@ -134,13 +146,18 @@ class PointHead(BaseModule):
             results.append(instances_from(found, self.settings, sample.metainfo, rescale))
         return results
 
+    def dense(self, levels: Sequence[Tensor]) -> list[Tensor]:
+        """The part of `loss` whose shapes follow from the images' alone: class logits [P, C], then `box_features`."""
+        logits = torch.cat([rows_of(level) for level in self.class_logits(levels)]).float()
+        return [logits, *(self.box_features(index, level) for index, level in enumerate(levels))]
+
     def loss(self, levels: Sequence[Tensor], samples: Any) -> dict[str, Tensor]:
         """Summed over the images of the global batch. Finite, and attached to every weight, with no boxes too."""
+        logits, *features = self.dense(levels)
         grid = Grid(levels, self.strides)
         truth, ignored = ground_truth(samples, levels[0].device)
         candidates = self.assigner.candidates(grid, truth)
-        logits = torch.cat([rows_of(level) for level in self.class_logits(levels)]).float()
-        regressed = self.regress_at(levels, grid.split(candidates.points))
+        regressed = self.regress_at(features, grid.split(candidates.points), from_features=True)
         # Half precision overflows on a 256 px box's area and cannot place a 1 px box.
         with without_autocast(logits):
             targets = self._targets(grid, truth, ignored, candidates, logits, regressed)
@@ -178,7 +195,7 @@ class PointHead(BaseModule):
         return Targets(scores, background, class_weights, positives.rows, boxes, positives.weights)
 
     def _loss_sums(self, logits: Tensor, regressed: Regressed, targets: Targets) -> dict[str, Tensor]:
-        raw, strides = regressed.raw[targets.rows], regressed.strides[targets.rows]
+        raw, strides = regressed.raw.index_select(0, targets.rows), regressed.strides[targets.rows]
         box_losses = dict(
             loss_bbox=unreduced(self.loss_bbox, self.decode(raw) * strides, targets.boxes).sum(1),
             **self.raw_losses(raw, targets.boxes / strides),

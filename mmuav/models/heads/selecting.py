@@ -27,6 +27,10 @@ def best_first(scores: Tensor, limit: int) -> Tensor:
     return torch.cat(rounds)[: scores.shape[0]]
 
 
+def any_above(logits: Sequence[Tensor], score_thr: Tensor | float) -> bool:
+    return bool(torch.stack([level.max() for level in logits]).max().float().sigmoid() > score_thr)
+
+
 def select_cells(
     logits: Sequence[Tensor], score_thr: Tensor | float, limit: int
 ) -> tuple[list[Tensor], Tensor, Tensor]:
@@ -37,7 +41,8 @@ def select_cells(
     by_class = torch.cat([level.float().flatten(2) for level in logits], 2)[0]  # [classes, cells]
     scores = by_class.amax(0).sigmoid()
     sizes = [torch._shape_as_tensor(level)[2] * torch._shape_as_tensor(level)[3] for level in logits]
-    starts = torch.stack([sum(sizes[:index], sizes[0] * 0) for index in range(len(sizes))]).to(scores.device)
+    starts = torch.stack([sum(sizes[:index], sizes[0] * 0) for index in range(len(sizes))])
+    starts = starts.to(scores.device, non_blocking=True)
     ranking = scores.index_fill(0, starts, 2.0)
     points = (ranking > score_thr).nonzero()[:, 0]
     points = points[best_first(ranking[points], limit + len(logits))]

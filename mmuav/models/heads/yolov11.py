@@ -4,6 +4,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from mmuav.models.constants import constant
 from mmuav.models.heads.patches import convolve, patches, rows_of, window
 from mmuav.models.heads.point_head import PointHead
 from mmuav.models.layers import Conv
@@ -13,6 +14,8 @@ from mmuav.registry import MODELS
 BINS = 16
 # The nine 3x3 windows of a 5x5 patch.
 _INNER = [[(y + i) * 5 + x + j for i in range(3) for j in range(3)] for y in range(3) for x in range(3)]
+# The signs go in before the sum: OpenVINO miscompiles them after it (see compat/openvino_sums.py).
+_OFFSETS = [[sign * distance for distance in range(BINS)] for sign in (-1, -1, 1, 1)]
 
 
 @MODELS.register_module()
@@ -50,14 +53,20 @@ class YOLOv11Head(PointHead):
         # Batch norm needs every cell. Once it is folded, a patch costs about six cells.
         folded = isinstance(first.bn, nn.Identity)
         if folded and (torch.jit.is_tracing() or 6 * len(cells) < level[:, 0].numel()):
-            hidden = first.act(convolve(first.conv, patches(level, cells, 5)[:, torch.tensor(_INNER)]))
+            hidden = first.act(convolve(first.conv, patches(level, cells, 5)[:, constant(_INNER, level.device)]))
             hidden = hidden.reshape(-1, 9, first.conv.out_channels) * window(level, cells, 3)[1]
             return convolve(sides, second.act(convolve(second.conv, hidden)))
-        return convolve(sides, rows_of(second(first(level))).index_select(0, cells))
+        return self.regress_features(index, self.box_features(index, level), cells)
+
+    def box_features(self, index: int, level: Tensor) -> Tensor:
+        first, second, _ = self.box_branches[index]
+        return second(first(level))
+
+    def regress_features(self, index: int, features: Tensor, cells: Tensor) -> Tensor:
+        return convolve(self.box_branches[index][-1], rows_of(features).index_select(0, cells))
 
     def decode(self, raw: Tensor) -> Tensor:
-        # The signs go in before the sum: OpenVINO miscompiles them after it (see compat/openvino_sums.py).
-        offsets = raw.new_tensor([[sign * distance for distance in range(BINS)] for sign in (-1, -1, 1, 1)])
+        offsets = constant(_OFFSETS, raw.device, raw.dtype)
         return (raw.reshape(-1, 4, BINS).softmax(2) * offsets).sum(2)
 
     def raw_losses(self, raw: Tensor, boxes: Tensor) -> dict[str, Tensor]:
