@@ -38,9 +38,9 @@ def time_watch(folder: Path, urls: list[str], seconds: float, **keys: object) ->
             time.sleep(0.5)
             assert watch.process.poll() is None, watch.log.read_text()
             with contextlib.suppress(requests.ConnectionError):
-                if watch.metrics()["mmuav_camera_up"].all():
+                if watch.metrics()["mmuav_frames_analysed"].all():
                     break
-        time.sleep(3)
+        time.sleep(5)
         before, began, lags = watch.metrics(), time.monotonic(), []
         while time.monotonic() - began < seconds:
             time.sleep(1)
