@@ -1,30 +1,30 @@
-"""Prepare the bundled model's real data: tight boxes for the Halmstad clips, and backgrounds to draw on.
+"""Prepare the bundled model's training data. See docs/model-card.md.
 
-The clips' boxes are two to four times the object. Those written here are model-labelled: shrunk to what stands out
-from the sky. Most of a frame is sky, so only a chip around each object is kept, and a few whole frames.
+`clips` tightens the labels of the Drone Detection Dataset, whose boxes are two to four times the object. Those written
+here are model-labelled: shrunk to what stands out from the sky. `backdrops` makes empty scenes to draw on.
 """
 
 import argparse
+import functools
 import itertools
-from collections.abc import Iterator
+import shutil
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from mmuav.data.drawn.scenery import sky
-from mmuav.data.drawn.scenes import CLASSES, Scene
-from mmuav.data.drawn.writing import start_dataset, write_example
+from mmuav.data.drawn.scenes import Scene, draw_backdrop, draw_scene
+from mmuav.data.drawn.writing import find_photos, start_dataset, write_example
 from mmuav.data.pixels import read_record
 from mmuav.data.reading import read_corpus
-from mmuav.data.records import Corpus
 from mmuav.io.files import new_folder
 from mmuav.io.images import read_image
-from mmuav.structures.boxes import covered
 
-CHIP, COLUMNS, ROWS = 128, 5, 4
-WHOLE_EVERY = 20  # of the frames that are read
-PANORAMAS = ("garching/garching-gl?", "guereins/guereins?", "hurricane/hurricane?", "trees/trees_512")
+FRAME_STRIDE = 10
+VAL_EVERY = 25  # of the training clips. The dataset's own validation clips stay unseen
+SIZE = (640, 512)
+VAL_SCENES = 100
 
 
 def tighten(image: np.ndarray, box: np.ndarray) -> np.ndarray:
@@ -48,70 +48,51 @@ def tighten(image: np.ndarray, box: np.ndarray) -> np.ndarray:
     return np.concatenate([centre - half, centre + half]).clip(0, image.shape[1::-1] * 2)
 
 
-def tight_frames(corpus: Corpus, split: str) -> Iterator[Scene]:
-    labels = np.array([CLASSES.index(name) for name in corpus.classes])
-    for record in corpus.splits[split]:
-        image = read_record(record)
-        yield Scene(image, np.reshape([tighten(image, box) for box in record.boxes], (-1, 4)), labels[record.labels])
+def write_clips(clips: Path, folder: Path) -> None:
+    """In Drone-vs-Bird text, as they came."""
+    corpus = read_corpus(clips, frame_stride=FRAME_STRIDE)
+    for number, (path, records) in enumerate(itertools.groupby(corpus.splits["train"], lambda record: record.path)):
+        rows = []
+        for record in records:
+            image = read_record(record)
+            fields = [record.frame, len(record.boxes)]
+            for box, label in zip(record.boxes, record.labels):
+                left, top, right, bottom = tighten(image, box)
+                fields += [*(f"{x:.1f}" for x in (left, top, right - left, bottom - top)), corpus.classes[label]]
+            rows.append(" ".join(map(str, fields)) + "\n")
+        split = folder / ("train" if number % VAL_EVERY else "val")
+        split.mkdir(exist_ok=True)
+        shutil.copyfile(path, split / Path(path).name)
+        (split / f"{Path(path).stem}.txt").write_text("".join(rows))
 
 
-def chip_of(frame: Scene, rng: np.random.Generator) -> Scene:
-    """A square around one of the frame's objects, shrunk if the object is large."""
-    box = frame.boxes[rng.integers(len(frame.boxes))]
-    side = int(np.clip(1.6 * (box[2:] - box[:2]).max(), CHIP, min(frame.image.shape[:2])))
-    x, y = np.clip((box[:2] + box[2:] - side) / 2, 0, np.array(frame.image.shape[1::-1]) - side).astype(int)
-    boxes = (frame.boxes - (x, y, x, y)) * CHIP / side
-    inside = covered(boxes, np.array([0, 0, CHIP, CHIP])) > 0.5
-    image = cv2.resize(frame.image[y : y + side, x : x + side], (CHIP, CHIP), interpolation=cv2.INTER_AREA)
-    return Scene(image, boxes[inside].clip(0, CHIP), frame.labels[inside])
-
-
-def sheet_of(chips: tuple[Scene, ...]) -> Scene:
-    image, boxes = np.zeros((ROWS * CHIP, COLUMNS * CHIP, 3), np.uint8), []
-    for chip, (y, x) in zip(chips, CHIP * np.array(list(np.ndindex(ROWS, COLUMNS)))):
-        image[y : y + CHIP, x : x + CHIP] = chip.image
-        boxes.append(chip.boxes + (x, y, x, y))
-    return Scene(image, np.concatenate(boxes), np.concatenate([chip.labels for chip in chips]))
-
-
-def write_clips(clips: Path, folder: Path, rng: np.random.Generator) -> None:
-    corpus, chips = read_corpus(clips, frame_stride=3), []
-    start_dataset(folder)
-    for split in ("train", "val"):
-        for number, frame in enumerate(tight_frames(corpus, split)):
-            if number % WHOLE_EVERY == 0:
-                write_example(folder, f"{split}/frame{number:06d}", *frame)
-            elif split == "train" and len(frame.boxes):
-                chips.append(chip_of(frame, rng))
-    for number, group in enumerate(itertools.batched(chips, ROWS * COLUMNS, strict=False)):
-        write_example(folder, f"train/chips{number:06d}", *sheet_of(group))
-
-
-def write_backgrounds(photos: Path, landscapes: Path, folder: Path, rng: np.random.Generator) -> None:
-    """Flying Objects' training pictures that show only balloons, and panoramas before a drawn sky."""
-    folder.mkdir()
-    corpus = read_corpus(photos)
-    for number, record in enumerate(corpus.splits["train"]):
-        if {corpus.classes[label] for label in record.labels} == {"hot air ballon"} and number % 2:
-            cv2.imwrite(str(folder / f"balloons{number}.png"), read_record(record))
-    for path in sorted(path for pattern in PANORAMAS for path in landscapes.glob(f"{pattern}.png")):
-        land = read_image(str(path), cv2.IMREAD_UNCHANGED)
-        if land.shape[2] == 4 and land[:, :, 3].min() == 0:
-            cover = land[:, :, 3].astype(np.float32) / 255
-            image = cv2.blendLinear(land[:, :, :3].copy(), sky(rng, *land.shape[1::-1]), cover, 1 - cover)
-            cv2.imwrite(str(folder / path.name), image)
+def write_backdrops(folder: Path, count: int, photos: list[Path], first: int) -> None:
+    """Those on one photo. Only the validation scenes have objects, as training draws its own."""
+    cv2.setNumThreads(1)
+    photo = read_image(str(photos[first]))
+    for number in range(first, count + VAL_SCENES, len(photos)):
+        rng = np.random.default_rng(number)
+        if number < count:
+            scene = Scene(draw_backdrop(photo, rng, *SIZE), np.zeros((0, 4)), np.zeros(0, np.int64))
+        else:
+            scene = draw_scene(photo, rng, SIZE)
+        write_example(folder, f"{'train' if number < count else 'val'}/{number:06d}", *scene)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clips", type=Path, help="the Drone Detection Dataset")
-    parser.add_argument("photos", type=Path, help="Flying Objects")
-    parser.add_argument("landscapes", type=Path, help="Stellarium's landscapes folder")
+    parser.add_argument("what", choices=["clips", "backdrops"])
+    parser.add_argument("sources", type=Path, nargs="+", help="one dataset of clips, or folders of photos")
+    parser.add_argument("--count", type=int, default=8000, help="of backdrops")
     parser.add_argument("--out", type=Path, required=True)
     args = parser.parse_args()
     with new_folder(args.out) as folder:
-        write_backgrounds(args.photos, args.landscapes, folder / "backgrounds", np.random.default_rng(0))
-        write_clips(args.clips, folder / "clips", np.random.default_rng(0))
+        if args.what == "clips":
+            return write_clips(args.sources[0], folder)
+        start_dataset(folder)
+        photos = list(find_photos(args.sources))
+        with ProcessPoolExecutor() as pool:
+            list(pool.map(functools.partial(write_backdrops, folder, args.count, photos), range(len(photos))))
 
 
 if __name__ == "__main__":

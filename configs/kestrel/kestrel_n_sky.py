@@ -1,9 +1,24 @@
-# The bundled model. In the Halmstad videos the background and an object's colour give its class away, so objects are
-# pasted across scenes, and dark is swapped for light.
+# The bundled model: drawn objects among real ones, visible and thermal, with motion. See docs/model-card.md.
 _base_ = "kestrel_n.py"
 
-data = dict(frame_stride=20)
 framing = dict(size=960, max_zoom=1.0)
-train_dataloader = dict(dataset=dict(crop=96, objects=0.45, paste=0.7, light=1.2, blur=0.2, invert=0.35, cache_gb=4.0))
-model = dict(bbox_head=dict(background_weight=8.0))
-train_cfg = dict(max_iters=9000, val_interval=100)
+# Naming an object is harder than boxing it.
+model = dict(motion_gaps=(0.07, 0.2), bbox_head=dict(loss_weights=(2.0, 3.0, 2.0), background_weight=3.0))
+train_dataloader = dict(
+    batch_size=128,
+    dataset=dict(
+        type="mmuav.DrawnCropDataset",
+        crop=128,
+        scale=(0.7, 1.5),
+        objects=0.25,
+        mined=0.25,
+        paste=0.25,
+        drawn=2.0,
+        developed=0.7,
+        thermal=0.1,
+        light=0.8,
+        cache_gb=32.0,
+    ),
+)
+optim_wrapper = dict(clip_grad=dict(max_norm=3200.0))
+train_cfg = dict(max_iters=20000, val_interval=1000)

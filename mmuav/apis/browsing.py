@@ -81,9 +81,14 @@ def fed_samples(config: Config, split: str, count: int, say: Say = tell) -> tupl
 
 
 def annotate(sample: Sample, classes: Sequence[str]) -> np.ndarray:
-    """Enlarged by whole pixels, with nothing drawn inside an object's box. Ignored regions are crossed out."""
+    """Enlarged by whole pixels, with nothing drawn inside an object's box. Ignored regions are crossed out.
+
+    Any motion planes stand to the right.
+    """
     zoom = -(-_LEAST_SIDE // max(sample.image.shape[:2]))
-    picture = cv2.resize(sample.image.clip(0, 255).astype(np.uint8), None, None, zoom, zoom, cv2.INTER_NEAREST)
+    image = sample.image.clip(0, 255).astype(np.uint8)
+    image = np.hstack([image[:, :, :3], *(image[:, :, [plane] * 3] for plane in range(3, image.shape[2]))])
+    picture = cv2.resize(image, None, None, zoom, zoom, cv2.INTER_NEAREST)
     for box, label in zip(sample.boxes, sample.labels.tolist()):
         left, top, right, bottom = (box * zoom + [-1, -1, 0, 0]).round().astype(int).tolist()
         name, colour = ("ignored", _IGNORED_COLOUR) if label == IGNORED else (legible(classes[label]), colour_of(label))

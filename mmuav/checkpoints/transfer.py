@@ -12,6 +12,7 @@ from mmuav.checkpoints.format import find_checkpoint, load_tensors
 from mmuav.checkpoints.ultralytics import is_ultralytics, read_ultralytics
 from mmuav.data.classes import class_key
 from mmuav.errors import UserError
+from mmuav.models.motion_input import fit_planes, input_layer
 from mmuav.models.preprocessor import NORMALISATION
 
 _LEAST_SHARE = 0.1  # of the parameters; with fewer it would be a run from scratch that does not say so
@@ -51,6 +52,10 @@ def transfer(model: Any, classes: Sequence[str], path: str | Path) -> list[str]:
     own = model.state_dict()
     weights, old_classes = read_weights(path)
     weights = _align_levels(weights, own)
+    first = input_layer(model)
+    for name, module in model.named_modules():
+        if module is first and getattr(weights.get(key := f"{name}.weight"), "ndim", 0) == 4:
+            weights[key] = fit_planes(weights[key], first.in_channels)
     old_rows = {class_key(name): row for row, name in enumerate(old_classes)}
     shared = {row: old_rows[class_key(name)] for row, name in enumerate(classes) if class_key(name) in old_rows}
     class_layers = [

@@ -32,7 +32,7 @@ def signatures(records: Sequence[Record]) -> np.ndarray:
         except UserError:
             return np.zeros(_SIDE**2, np.float32)
 
-    with ThreadPoolExecutor(decoding_threads(records)) as pool:
+    with ThreadPoolExecutor(decoding_threads()) as pool:
         return np.array(list(pool.map(of, records)), np.float32).reshape(-1, _SIDE**2)
 
 

@@ -12,6 +12,7 @@ from torch.utils.data import Dataset, get_worker_info
 
 from mmuav.data.reading import read_corpus, records_of
 from mmuav.data.records import Corpus, Record
+from mmuav.datasets.motion import MotionRecipe, Past
 from mmuav.datasets.transforms.stock import apply_pipeline, build_pipeline, mixed_samples
 from mmuav.errors import UserError
 from mmuav.structures.framing import PAD_VALUE, round_up
@@ -75,12 +76,16 @@ class BatchRequest:
 
 
 class Sample(NamedTuple):
-    """A BGR `image` [H, W, 3] with `boxes` [N, 4] and `labels` [N]. With `origin`, its dataset can find it again."""
+    """A BGR `image` [H, W, 3] with `boxes` [N, 4] and `labels` [N]. With `origin`, its dataset can find it again.
+
+    For a model with motion input it has a `past`, unless it is to be seen as a still.
+    """
 
     image: np.ndarray
     boxes: np.ndarray
     labels: np.ndarray
     origin: Sequence[float] = ()
+    past: Past | None = None
 
 
 class TrainingDataset(RecordDataset):
@@ -92,8 +97,9 @@ class TrainingDataset(RecordDataset):
     threads = 1  # that make a batch when there are no loader workers
     picks_images = False  # by itself, unless the loader has a sampler
 
-    def __init__(self, pipeline: Sequence[dict] = (), **options: Any) -> None:
+    def __init__(self, pipeline: Sequence[dict] = (), motion: dict | None = None, **options: Any) -> None:
         super().__init__(**options)
+        self.motion = MotionRecipe(**(motion or {}))
         self.pipeline: Compose = build_pipeline(pipeline)
 
     def prepare(self) -> None:
@@ -105,11 +111,28 @@ class TrainingDataset(RecordDataset):
 
     def _transformed(self, sample: Sample, request: BatchRequest, rng: np.random.Generator) -> Sample:
         for _ in range(_ATTEMPTS):
-            others = [self.sample(request, None, rng)[:3] for _ in range(mixed_samples(self.pipeline))]
-            if result := apply_pipeline(self.pipeline, sample[:3], others, int(rng.integers(2**32))):
-                return Sample(*result, sample.origin)
+            others = [self.sample(request, None, rng) for _ in range(mixed_samples(self.pipeline))]
+            seed = int(rng.integers(2**32))
+            if result := apply_pipeline(self.pipeline, sample[:3], [other[:3] for other in others], seed):
+                return Sample(*result, sample.origin, self._transformed_past([sample, *others], seed))
             sample = self.sample(request, None, rng)
         raise UserError(f"train_dataloader.dataset.pipeline rejected {_ATTEMPTS} samples in a row")
+
+    def _transformed_past(self, samples: Sequence[Sample], seed: int) -> Past | None:
+        """Each frame takes the pipeline with the same seed. Mixed with a still, a sample is one too."""
+        pasts = [sample.past for sample in samples if sample.past]
+        if len(pasts) < len(samples):
+            return None
+        frames = []
+        for moment in zip(*(past.frames(sample.image) for past, sample in zip(pasts, samples))):
+            first, *others = ((np.dstack([grey] * 3), x.boxes, x.labels) for grey, x in zip(moment, samples))
+            if not (result := apply_pipeline(self.pipeline, first, others, seed)):
+                return None
+            frames.append(result[0][:, :, 1].astype(np.float32))
+        return Past(np.stack(frames[1:]) - frames[0], all(past.filmed for past in pasts))
+
+    def _model_input(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        return sample._replace(image=self.motion.model_input(sample.image, sample.past, sample.boxes, rng))
 
     def samples(self, request: BatchRequest) -> list[Sample]:
         generators = [np.random.default_rng([request.seed, request.step, slot]) for slot in request.slots]
@@ -118,13 +141,12 @@ class TrainingDataset(RecordDataset):
         with ThreadPoolExecutor(self.threads) as pool:
             each: Any = pool.map if self.threads > 1 and not get_worker_info() else map
             samples = list(each(self.sample, requests, indices, generators))
-        if not self.pipeline.transforms:
-            return samples
-        # One at a time, since stock transforms draw from the global generators.
-        return list(map(self._transformed, samples, requests, generators))
+            if self.pipeline.transforms:  # one at a time, since stock transforms draw from the global generators
+                samples = list(map(self._transformed, samples, requests, generators))
+            return list(each(self._model_input, samples, generators)) if self.motion.gaps else samples
 
     def __getitem__(self, request: BatchRequest) -> dict[str, Any]:
-        images, boxes, labels, origins = zip(*self.samples(request))
+        images, boxes, labels, origins, _ = zip(*self.samples(request))
         owners = np.repeat(np.arange(len(images)), [len(part) for part in labels])
         targets = np.column_stack([owners, np.concatenate(labels), np.concatenate(boxes)]).astype(np.float32)
         return dict(
@@ -135,11 +157,11 @@ class TrainingDataset(RecordDataset):
 
 
 def _stack(images: Sequence[np.ndarray]) -> np.ndarray:
-    """[B, H, W, 3]. A pipeline may give any sizes, which are padded right and below to one multiple of 32."""
+    """[B, H, W, C]. A pipeline may give any sizes, which are padded right and below to one multiple of 32."""
     height, width = (round_up(max(image.shape[axis] for image in images), 32) for axis in (0, 1))
     if all(image.shape[:2] == (height, width) for image in images):
         return np.stack(images)
-    batch = np.full((len(images), height, width, 3), PAD_VALUE, np.uint8)
+    batch = np.full((len(images), height, width, images[0].shape[2]), PAD_VALUE, np.uint8)
     for target, image in zip(batch, images):
         target[: image.shape[0], : image.shape[1]] = image
     return batch

@@ -1,5 +1,6 @@
 """A bounded cache of frames that a machine's ranks and loader workers share."""
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from types import EllipsisType
@@ -7,7 +8,9 @@ from types import EllipsisType
 import numpy as np
 from mmengine import dist
 
+from mmuav.data.pixels import past_numbers, read_past
 from mmuav.data.records import Record
+from mmuav.datasets.motion import with_changes
 from mmuav.errors import UserError
 from mmuav.io.images import read_resized
 from mmuav.io.shared_memory import SharedMemory
@@ -80,17 +83,23 @@ class FrameCache:
     """`capacity` frames at their working size, in at most `gigabytes` of memory.
 
     `turnover` of them are the most recently used. The rest stay for good, which suits data that is met once an epoch.
+    With `gaps`, a video's frames have a plane of change for each after their colours.
     """
 
-    def __init__(self, records: Sequence[Record], framing: Framing, gigabytes: float) -> None:
+    def __init__(self, records: Sequence[Record], framing: Framing, gigabytes: float, gaps: Sequence[float] = ()) -> None:
+        self.gaps = gaps
         self.records = records
         self.sizes = [framing.scaled_size(record.width, record.height) for record in records]
-        frame_bytes = 3 * max(width * height for width, height in self.sizes)
+        frame_bytes = max(math.prod(self._shape(index)) for index in range(len(records)))
         self.capacity = int(np.clip(gigabytes * 2**30 // frame_bytes, 1, len(records)))
         self.turnover = self.capacity
         memory = SharedMemory(_Slots.table_bytes(len(records), self.capacity) + self.capacity * frame_bytes)
         self._slots = _Slots(memory, len(records), self.capacity)
         self._by_frame = {(r.path, r.frame): index for index, r in enumerate(records) if r.frame is not None}
+
+    def _shape(self, index: int) -> tuple[int, int, int]:
+        width, height = self.sizes[index]
+        return height, width, 3 + len(self.gaps) * (self.records[index].frame is not None)
 
     def share_among_ranks(self) -> None:
         """Every rank calls this, and takes the memory of the first rank on its machine."""
@@ -107,8 +116,8 @@ class FrameCache:
 
         A video's other frames that are decoded on the way are kept if `wanted`, or by default while there is room.
         """
-        width, height = self.sizes[index]
-        cached = self._slots.read(index, lambda row: row[: width * height * 3].reshape(height, width, 3)[part].copy())
+        shape = self._shape(index)
+        cached = self._slots.read(index, lambda row: row[: math.prod(shape)].reshape(shape)[part].copy())
         if cached is not None:
             return cached
         try:
@@ -124,12 +133,21 @@ class FrameCache:
         if record.frame is None:
             return read_resized(record.path, *self.sizes[index])
 
+        video = open_video(record.path)
+
         def passing(number: int, pixels: Callable[[], np.ndarray]) -> None:
             other = self._by_frame.get((record.path, number))
-            if other is not None and other not in self._slots and wanted(other):
-                self._slots.write(other, resize(pixels(), *self.sizes[other]).ravel(), self.turnover)
+            if other is None or other in self._slots or not wanted(other):
+                return
+            if all(past is None or video.holds(past) for past in past_numbers(self.records[other], self.gaps)):
+                frame = self._scaled(other, read_past(self.records[other], self.gaps), pixels())
+                self._slots.write(other, frame.ravel(), self.turnover)
 
-        return resize(open_video(record.path).read(record.frame, passing), *self.sizes[index])
+        return self._scaled(index, read_past(record, self.gaps, passing), video.read(record.frame, passing))
+
+    def _scaled(self, index: int, past: Sequence[np.ndarray | None], frame: np.ndarray) -> np.ndarray:
+        frame = resize(frame, *self.sizes[index])
+        return with_changes(frame, [x if x is None else resize(x, *self.sizes[index]) for x in past]) if past else frame
 
     def boxes(self, index: int) -> np.ndarray:
         record, (width, height) = self.records[index], self.sizes[index]

@@ -14,6 +14,7 @@ from mmuav.data.pixels import decoding_threads
 from mmuav.data.records import IGNORED
 from mmuav.datasets.base import BatchRequest, Sample, TrainingDataset
 from mmuav.datasets.cache import FrameCache
+from mmuav.datasets.motion import is_filmed
 from mmuav.datasets.transforms.colour import blur, invert_contrast, jitter_light
 from mmuav.datasets.transforms.paste import Cutout, cut_out, paste
 from mmuav.registry import DATASETS
@@ -63,7 +64,7 @@ class CropDataset(TrainingDataset):
         self.cutouts: list[list[Cutout]] = []  # by class
         self.order = np.random.default_rng(0).permutation(len(self.records))
         self._places = self.order.argsort()
-        self.cache = FrameCache(self.records, self.plan.framing, cache_gb)
+        self.cache = FrameCache(self.records, self.plan.framing, cache_gb, self.motion.gaps)
         # Two laps, since a pool may run past the last place. A crowded frame is drawn more often, but not in full.
         counts = np.array([(~record.crowd).sum() for record in self.records])[self.order]
         self._occupied = np.cumsum(np.r_[0, np.tile(np.sqrt(counts), 2)])
@@ -96,8 +97,13 @@ class CropDataset(TrainingDataset):
         self.cache.share_among_ranks()
         pool, by_class = self._pool(0), defaultdict(list)
         indices = sorted(self.order[: min(len(pool), _CUTOUT_FRAMES)])
-        with ThreadPoolExecutor(decoding_threads(self.records)) as threads:
-            for cutout in itertools.chain.from_iterable(threads.map(lambda index: self._lift(index, pool), indices)):
+        files = [list(group) for _, group in itertools.groupby(indices, lambda index: self.records[index].path)]
+
+        def lift_all(frames: list[int]) -> list[Cutout]:
+            return [cutout for index in frames for cutout in self._lift(index, pool)]
+
+        with ThreadPoolExecutor(decoding_threads()) as threads:
+            for cutout in itertools.chain.from_iterable(threads.map(lift_all, files)):
                 by_class[cutout.label].append(cutout)
         self.cutouts = list(by_class.values())
 
@@ -112,7 +118,7 @@ class CropDataset(TrainingDataset):
             cutout
             for box, label, clear in zip(boxes, labels, alone)
             if clear and label != IGNORED and (box[2:] - box[:2]).max() <= self.plan.largest
-            if (cutout := cut_out(image, box, label))
+            if (cutout := cut_out(image[:, :, :3], box, label))
         ]
 
     def _scale_for(self, side: float, rng: np.random.Generator) -> float:
@@ -161,8 +167,9 @@ class CropDataset(TrainingDataset):
         if rng.random() < 0.5:
             part, whole = cv2.flip(part, 1), whole[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
             origin = (index, x + extent[0], y, -scale_x, scale_y)
-        image[:height, :width] = part
+        image[:height, :width] = part[:, :, :3]
         boxes, labels = self._label(whole, self.records[index].training_labels())
+        planes, filmed = (part[:, :, 3:], len(boxes)) if is_filmed(part) else (None, 0)
         for _ in range(rng.poisson(self.paste) if self.cutouts else 0):
             alike = self.cutouts[rng.integers(len(self.cutouts))]
             cutout = alike[rng.integers(len(alike))]
@@ -173,7 +180,8 @@ class CropDataset(TrainingDataset):
             image = blur(image, rng)
         if self.invert and rng.random() < self.invert:
             image = invert_contrast(image)
-        return Sample(jitter_light(image, self.light, rng), boxes, labels, origin)
+        image = jitter_light(image, self.light, rng)
+        return Sample(image, boxes, labels, origin, self.motion.past_of(image, planes, boxes[filmed:], rng))
 
     def _label(self, whole: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The boxes that show in a crop. Those cut off, too large or too small for it become ignored regions."""

@@ -10,6 +10,7 @@ from mmuav.data.pixels import decoding_threads
 from mmuav.data.records import IGNORED
 from mmuav.datasets.base import BatchRequest, Sample, TrainingDataset
 from mmuav.datasets.cache import FrameCache
+from mmuav.datasets.motion import SAME, is_filmed
 from mmuav.datasets.transforms.colour import jitter_hsv
 from mmuav.registry import DATASETS
 from mmuav.structures.boxes import area
@@ -51,8 +52,9 @@ class MosaicDataset(TrainingDataset):
         self.degrees = degrees
         self.hsv = hsv
         self.flip = flip
-        self.threads = decoding_threads(self.records)
-        self.cache = FrameCache(self.records, Framing(**framing), cache_gb)
+        has_video = any(record.frame is not None for record in self.records)
+        self.threads = 1 if has_video else decoding_threads()  # each batch's threads would open their videos anew
+        self.cache = FrameCache(self.records, Framing(**framing), cache_gb, self.motion.gaps)
 
     def prepare(self) -> None:
         self.cache.share_among_ranks()
@@ -85,26 +87,32 @@ class MosaicDataset(TrainingDataset):
             turn[0] *= -1
         centre = self.side * (0.5 + rng.uniform(-self.translate, self.translate, 2))
         image = np.full((self.side, self.side, 3), PAD_VALUE, np.uint8)
-        boxes, labels = [np.zeros((0, 4))], [np.zeros(0, np.int64)]
+        planes = np.full((self.side, self.side, len(self.motion.gaps)), SAME, np.uint8)
+        boxes, labels, filmed = [np.zeros((0, 4))], [np.zeros(0, np.int64)], [np.zeros(0, bool)]
         for shown, corner in self._layout(request, first, rng):
             matrix = np.column_stack([turn, turn @ corner + centre])
-            if self._draw(shown, matrix, image):
+            if (source := self._draw(shown, matrix, image, planes)) is not None:
                 boxes.append(warp_boxes(self.cache.boxes(shown), matrix))
                 labels.append(self.records[shown].training_labels())
-        whole, label = np.concatenate(boxes), np.concatenate(labels)
+                filmed.append(np.full(len(labels[-1]), is_filmed(source)))
+        whole, label, moves = np.concatenate(boxes), np.concatenate(labels), np.concatenate(filmed)
         seen = whole.clip(0, self.side)
         kept = area(seen) > np.where(label == IGNORED, 0, _MIN_VISIBLE * area(whole))
-        return Sample(jitter_hsv(image, self.hsv, rng), seen[kept], label[kept])
+        image = jitter_hsv(image, self.hsv, rng)
+        past = self.motion.past_of(image, planes if (planes != SAME).any() else None, seen[kept & ~moves], rng)
+        return Sample(image, seen[kept], label[kept], past=past)
 
-    def _draw(self, index: int, matrix: np.ndarray, image: np.ndarray) -> bool:
-        """Warp one image onto the part of `image` that it covers. False if none of it shows."""
+    def _draw(self, index: int, matrix: np.ndarray, image: np.ndarray, planes: np.ndarray) -> np.ndarray | None:
+        """Warp a cached frame onto the part of `image` and `planes` that it covers. Gives it, if any of it shows."""
         bounds = warp_boxes(np.array([[0, 0, *self.cache.sizes[index]]]), matrix)[0]
         left, top, right, bottom = bounds.round().clip(0, self.side).astype(int)
         if left == right or top == bottom or (source := self.cache.get(index)) is None:
-            return False
+            return None
         # OpenCV counts from pixel centres, and boxes from pixel corners.
         shift = matrix[:, 2] + matrix[:, :2].sum(1) / 2 - 0.5 - (left, top)
-        target = image[top:bottom, left:right]
+        shifted = np.column_stack([matrix[:, :2], shift])
         border = cv2.BORDER_TRANSPARENT if self.degrees else cv2.BORDER_REPLICATE
-        cv2.warpAffine(source, np.column_stack([matrix[:, :2], shift]), target.shape[1::-1], target, borderMode=border)
-        return True
+        for layers, canvas in [(source[:, :, :3], image), *[(source[:, :, 3:], planes)] * is_filmed(source)]:
+            target = canvas[top:bottom, left:right]
+            cv2.warpAffine(layers, shifted, target.shape[1::-1], target, borderMode=border)
+        return source

@@ -10,8 +10,8 @@ import numpy as np
 import onnx
 
 from mmuav.checkpoints.format import restore_model
-from mmuav.data.pixels import read_for_scoring
-from mmuav.data.records import Corpus, spread
+from mmuav.data.pixels import read_for_scoring, read_past
+from mmuav.data.records import Corpus, Record, spread
 from mmuav.deploy import quantise, to_onnx
 from mmuav.deploy.self_check import compare
 from mmuav.errors import UserError
@@ -26,6 +26,7 @@ from mmuav.models.deployed import Deployed
 from mmuav.models.detector import UAVDetector
 from mmuav.models.preprocessor import FramePreprocessor
 from mmuav.structures.graph import OPENVINO_FILE
+from mmuav.structures.motion import with_motion
 from mmuav.structures.spec import ModelSpec
 
 RUNTIMES = dict(onnx="onnxruntime", tensorrt="onnxruntime", openvino="openvino")
@@ -72,6 +73,11 @@ class _Builder:
         return path
 
 
+def _input_for(record: Record, detector: Detector) -> np.ndarray:
+    framing, past = detector.framing, read_past(record, detector.motion_gaps)
+    return framing.pad(with_motion(framing.scale(read_for_scoring(record)), past, framing))
+
+
 def _quantised(builder: _Builder, exact: Path, corpus: Corpus, max_loss: float, say: Callable[[str], Any]) -> Path:
     first = next(iter(corpus.splits.values()))
     scored = spread(corpus.splits.get("val", first), _SCORED_FRAMES)
@@ -84,7 +90,7 @@ def _quantised(builder: _Builder, exact: Path, corpus: Corpus, max_loss: float, 
     detector, *before = score(exact)
     say(f"fp32: AP50 {before[0]:.4f}, AP {before[1]:.4f} on {len(scored)} images")
     chosen = spread(first, _CALIBRATION_FRAMES)
-    frames = [detector.framing.pad(detector.framing.scale(read_for_scoring(record))) for record in chosen]
+    frames = [_input_for(record, detector) for record in chosen]
     for share in _FLOAT_SHARES:
         _, *after = score(path := builder.build(frames, share))
         say(

@@ -10,19 +10,21 @@ from mmuav.errors import UserError
 from mmuav.inference.backends import Backend
 from mmuav.models.detector import UAVDetector
 from mmuav.structures.framing import Framing
+from mmuav.structures.motion import with_motion
 
 MAX_PIXELS_OFF, MAX_SCORE_OFF = 0.5, 2e-3
 _COMPARED = 50
 
 
-def _scene(width: int, height: int) -> np.ndarray:
-    """A textured sky with dark shapes from 8 px up."""
+def _scene(width: int, height: int, planes: int) -> np.ndarray:
+    """A textured sky with dark shapes from 8 px up, which were not there before."""
     rng = np.random.default_rng(0)
     image = cv2.resize(rng.integers(130, 220, (height // 24, width // 24, 3), np.uint8), (width, height))
+    past = [image.copy()] * planes
     for side in (8, 8, 16, 40, 120):
         x, y = (int(rng.integers(side, limit - side)) for limit in (width, height))
         cv2.ellipse(image, (x, y), (side // 2, side // 4), 0, 0, 360, (30, 30, 30), cv2.FILLED)
-    return Framing().pad(image)
+    return Framing().pad(with_motion(image, past, Framing()))
 
 
 def largest_difference(export: Sequence[np.ndarray], reference: Sequence[np.ndarray], floor: float, name: str) -> float:
@@ -44,7 +46,8 @@ def compare(export: Backend, trained: UAVDetector) -> float:
     """Against the model as it was trained: not folded, and fed by its own preprocessor."""
     differences = []
     limit = export.spec.max_candidates
-    for frame in (_scene(1920, 1080), _scene(288, 416)):
+    planes = len(export.spec.motion_gaps)
+    for frame in (_scene(1920, 1080, planes), _scene(288, 416, planes)):
         inputs = trained.data_preprocessor(dict(inputs=[torch.from_numpy(frame).permute(2, 0, 1)]))["inputs"]
         expected = [column.numpy() for column in trained.candidates(trained.scan(inputs), 0.0)]
         floor = np.sort(expected[1])[-limit] if len(expected[1]) >= limit else 0.0

@@ -20,7 +20,7 @@ def trace(model: Deployed) -> onnx.ModelProto:
         warnings.simplefilter("ignore")  # the tracer's guesses; the export checks itself at other sizes
         torch.onnx.export(
             model,
-            (torch.zeros(1, 128, 160, 3, dtype=torch.uint8), torch.zeros(1)),
+            (torch.zeros(1, 128, 160, model.detector.channels, dtype=torch.uint8), torch.zeros(1)),
             buffer,
             input_names=[FRAMES, THRESHOLD],
             output_names=list(OUTPUTS),

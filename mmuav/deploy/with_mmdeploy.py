@@ -13,9 +13,10 @@ from mmuav.checkpoints.format import find_checkpoint, read_checkpoint, spec_of
 from mmuav.compat.mmdeploy_export import torchscript_exporter
 from mmuav.compat.openvino_core import lasting_core
 from mmuav.compat.telemetry import import_without_telemetry
+from mmuav.datasets.transforms.testing import Letterbox
 from mmuav.deploy.self_check import MAX_SCORE_OFF, largest_difference
 from mmuav.engine.config import load_config
-from mmuav.engine.fit import fit_to_spec, letterboxes
+from mmuav.engine.fit import fit_to_spec, steps_of
 from mmuav.errors import UserError, import_optional
 from mmuav.models.resolving import is_upstream
 
@@ -53,7 +54,7 @@ def deploy(deploy_path: str, config_name: str, checkpoint: str, image: str, work
     if is_upstream(config.model):
         raise UserError(f"{config_name} is an upstream model. Export it with MMDeploy's own tools and configs.")
     fit_to_spec(config, spec_of(read_checkpoint(checkpoint)))
-    for step in letterboxes(config):
+    for step in steps_of(config, Letterbox):
         step["canvas"] = utils.get_input_shape(deploy_config)
     config.test_pipeline = config.test_dataloader.dataset.pipeline
     backend, name = utils.get_backend(deploy_config).value, utils.get_ir_config(deploy_config)["save_file"]

@@ -14,7 +14,7 @@ from mmuav.data.records import Corpus
 from mmuav.datasets.base import TrainingDataset
 from mmuav.datasets.crops import CropDataset
 from mmuav.datasets.mosaics import MosaicDataset
-from mmuav.datasets.transforms.testing import Letterbox
+from mmuav.datasets.transforms.testing import Letterbox, LoadImageFromFile
 from mmuav.engine import machine
 from mmuav.engine.config import dicts_in
 from mmuav.engine.optim.wrapper import MixedOptimWrapper
@@ -27,6 +27,7 @@ from mmuav.models.resolving import is_upstream
 from mmuav.models.test_settings import final_test_cfg
 from mmuav.models.upstream_preprocessor import UpstreamPreprocessor
 from mmuav.registry import DATASETS, METRICS, MODELS, OPTIM_WRAPPERS, TRANSFORMS, class_of
+from mmuav.structures.motion import checked_gaps
 from mmuav.structures.spec import ModelSpec
 
 _LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
@@ -59,18 +60,26 @@ def set_classes(config: Config, classes: Sequence[str]) -> None:
         dataset.metainfo = dict(classes=list(classes))
 
 
-def letterboxes(config: Config) -> list[dict]:
+def steps_of(config: Config, kind: type) -> list[dict]:
+    """Those of a `kind` in the validation and test pipelines."""
     loaders = filter(None, map(config.get, _LOADERS[1:]))
     steps = [step for loader in loaders for step in loader.dataset.get("pipeline", ())]
-    return [step for step in steps if issubclass(class_of(TRANSFORMS, step), Letterbox)]
+    return [step for step in steps if issubclass(class_of(TRANSFORMS, step), kind)]
 
 
-def spread_framing(config: Config) -> None:
-    for step in letterboxes(config):
+def spread_input(config: Config) -> None:
+    """Tell each dataset how the model takes a frame: its framing, and its motion gaps."""
+    gaps = checked_gaps(config.model.get("motion_gaps"))
+    for step in steps_of(config, Letterbox):
         step.update(config.framing)
+    for step in steps_of(config, LoadImageFromFile):
+        if gaps or "motion_gaps" in step:
+            step.update(motion_gaps=gaps)
     for dataset in _datasets(config):
         if issubclass(class_of(DATASETS, dataset), TrainingDataset):
             dataset.framing = dict(config.framing)
+            if gaps or dataset.get("motion"):
+                dataset.motion = dict(dataset.get("motion") or {}, gaps=gaps)
 
 
 def _from_stock_preprocessor(stock: dict) -> dict:
@@ -103,8 +112,10 @@ def fit_to_spec(config: Config, spec: ModelSpec) -> None:
     config.model.data_preprocessor.update({key: getattr(spec, key) for key in NORMALISATION})
     config.model.test_cfg = dict(config.model.get("test_cfg") or {}, zooms=spec.zooms, largest=spec.largest)
     config.framing = dict(size=spec.size, max_zoom=spec.max_zoom)
+    if spec.motion_gaps or config.model.get("motion_gaps"):
+        config.model.motion_gaps = spec.motion_gaps
     config.data.split_seed = spec.split_seed
-    spread_framing(config)
+    spread_input(config)
     for metric in dicts_in([config.get("val_evaluator"), config.get("test_evaluator")]):
         if "type" in metric and issubclass(class_of(METRICS, metric), DetectionMetric):
             metric.update(model_classes=spec.classes)
@@ -143,7 +154,7 @@ def fit_for_training(config: Config, corpus: Corpus) -> list[str]:
         given = {key: value for key, value in (config.model.get("test_cfg") or {}).items() if value is not None}
         config.model.test_cfg = dict(zooms=plan.zooms, largest=plan.largest) | given
         notes.append(f"Recipe: {plan}")
-    spread_framing(config)
+    spread_input(config)
     return notes
 
 

@@ -135,7 +135,7 @@ def resolve_for_testing(given: Config, options: Mapping[str, Any]) -> Resolved:
         merge_options(config, options)
         fit.set_classes(config, trained.classes)
         fit.fit_preprocessor(config.model)
-        fit.spread_framing(config)
+        fit.spread_input(config)
     config.data.frame_stride = config.data.frame_stride or 1
     corpus = fit.read_data(config, trained.held_out_for(config.data.split_seed))
     match_classes(trained.classes, corpus.classes)

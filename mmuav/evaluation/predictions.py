@@ -11,7 +11,7 @@ import numpy as np
 from mmuav.data.formats.coco import as_id
 from mmuav.data.formats.text import numbers, read_json, read_text
 from mmuav.data.formats.tree import stem
-from mmuav.data.pixels import read_for_scoring
+from mmuav.data.pixels import read_for_scoring, read_past
 from mmuav.data.records import Record
 from mmuav.errors import UserError
 from mmuav.evaluation import result_keys as keys
@@ -21,16 +21,20 @@ from mmuav.structures.detections import Detections
 SCORING_THRESHOLD = 0.001
 
 
-def predict(detector: Callable, records: Sequence[Record], done: Callable[[], Any] = lambda: None) -> list[Detections]:
+def predict(detector: Any, records: Sequence[Record], done: Callable[[], Any] = lambda: None) -> list[Detections]:
     """Each image is decoded while the one before it is being detected."""
+
+    def read(record: Record) -> tuple[list[np.ndarray | None], np.ndarray]:
+        return read_past(record, detector.motion_gaps), read_for_scoring(record)
+
     detections = []
     with ThreadPoolExecutor(1) as reader:
-        upcoming = reader.submit(read_for_scoring, records[0])
+        upcoming = reader.submit(read, records[0])
         for following in [*records[1:], None]:
-            image = upcoming.result()
+            past, image = upcoming.result()
             if following:
-                upcoming = reader.submit(read_for_scoring, following)
-            detections.append(detector(image))
+                upcoming = reader.submit(read, following)
+            detections.append(detector(image, past))
             done()
     return detections
 

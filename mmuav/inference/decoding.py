@@ -6,13 +6,12 @@ import threading
 import time
 import warnings
 from collections.abc import Iterator
-from fractions import Fraction
 from pathlib import PurePath
 from typing import Any
 
 from mmuav.errors import UserError
 from mmuav.inference.frames import Frame, Source
-from mmuav.io.decoder import Decoder, open_container, upright_pixels, video_errors
+from mmuav.io.decoder import Decoder, frame_rate, open_container, upright_pixels, video_errors
 from mmuav.io.images import IMAGE_SUFFIXES, read_header, read_image
 from mmuav.io.urls import Url
 from mmuav.io.videos import Video
@@ -38,13 +37,8 @@ class Listener:
         """A connection broke or could not be made. The next try is in `delay` seconds, unless this raises."""
 
 
-def _rate(stream: Any) -> Fraction:
-    rate = stream.average_rate or stream.guessed_rate or 30
-    return Fraction(rate.numerator, rate.denominator)
-
-
 def _decoded(source: Source, stream: Any, decoder: Decoder) -> Iterator[Frame]:
-    rate, start = _rate(stream), None
+    rate, start = frame_rate(stream), None
     step = 1 / float(rate)
     index, seconds = -1, -step
     for index, decoded in decoder:
@@ -117,7 +111,7 @@ def follow(source: Source, stop: threading.Event, listener: Listener | None = No
                     if count == first:
                         listener.up()
                     seconds = time.monotonic() - began
-                    yield Frame(source, count, upright_pixels(decoded), seconds, _rate(stream), connection=connection)
+                    yield Frame(source, count, upright_pixels(decoded), seconds, frame_rate(stream), connection=connection)
                     count, delay = count + 1, _BACK_OFF[0]
         except UserError as error:
             if download:

@@ -3,7 +3,7 @@
 import functools
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,15 @@ import numpy as np
 
 from mmuav.errors import UserError
 from mmuav.inference.backends import open_backend
+from mmuav.inference.frames import Frame, Source
 from mmuav.inference.sources import frames_from
 from mmuav.inference.tiling import detect_in_tiles
-from mmuav.inference.tracked import Tracking
+from mmuav.inference.tracked import Tracked, Tracking
 from mmuav.inference.tracking import Tracker
 from mmuav.io.images import as_pixels
 from mmuav.structures.detections import Detections, iou_thr_for_views, merge
 from mmuav.structures.framing import Framing, to_source
+from mmuav.structures.motion import History, with_motion
 from mmuav.zoo import ASSETS
 
 BUNDLED_MODEL = ASSETS / "kestrel_n_sky.onnx"
@@ -52,6 +54,7 @@ class Detector:
         self.backend = open_backend(Path(model or BUNDLED_MODEL), backend, streams)
         spec = self.backend.spec
         self.classes, self.tile = spec.classes, tile
+        self.motion_gaps = spec.motion_gaps
         self.score_thr = spec.score_thr if score_thr is None else score_thr
         self.iou_thr = spec.iou_thr if iou_thr is None else iou_thr
         self.max_detections = max_detections or spec.max_detections
@@ -63,8 +66,18 @@ class Detector:
             boxes, scores, labels = self.backend(self.framing.pad(image), score_thr)
         return Detections(boxes, scores, labels, len(scores) >= self.backend.spec.max_candidates)
 
-    def __call__(self, image: Any) -> Detections:
-        return self._detect(as_pixels(image), self.score_thr)
+    def __call__(self, image: Any, past: Sequence[Any] | None = None) -> Detections:
+        """A still, unless `past` holds the frame, or None, at each of the model's `motion_gaps` before it."""
+        past = [None] * len(self.motion_gaps) if past is None else [x if x is None else as_pixels(x) for x in past]
+        if len(past) != len(self.motion_gaps):
+            raise UserError(f"This model takes {len(self.motion_gaps)} past frames, not {len(past)}")
+        image = as_pixels(image)
+        return self._detect(with_motion(self.framing.scale(image), past, self.framing), image.shape, self.score_thr)
+
+    def stream(self, source: Any, rate: float = 30.0) -> Iterator[Tracked]:
+        """As `track`, with motion but no tracks: each frame's own detections, with id 0."""
+        detect = self._following()
+        return (Tracked.untracked(detect(frame, self.score_thr), frame) for frame in frames_from(source, rate))
 
     def track(
         self,
@@ -81,11 +94,27 @@ class Detector:
         may run in its own thread.
         """
         blank = Tracker(len(self.classes), self.score_thr, confirm, patience, ids)
-        return Tracking(frames_from(source, rate), self._detect, blank)
+        return Tracking(frames_from(source, rate), self._following(), blank)
 
-    def _detect(self, image: np.ndarray, score_thr: float) -> Detections:
+    def _following(self) -> Callable[[Frame, float], Detections]:
+        """Detects in frames as they come, with a past for each source that lasts as long as its connection."""
+        histories: dict[Source, tuple[int, History]] = {}
+
+        def detect(frame: Frame, score_thr: float) -> Detections:
+            connection, history = histories.pop(frame.source, (None, None))
+            if history is None or connection != frame.connection:
+                history = History(self.motion_gaps)
+            if not frame.last:
+                histories[frame.source] = frame.connection, history
+            scaled = history.add(self.framing.scale(frame.image), frame.seconds)
+            return self._detect(scaled, frame.image.shape, score_thr)
+
+        return detect
+
+    def _detect(self, scaled: np.ndarray, shape: tuple[int, ...], score_thr: float) -> Detections:
+        """`scaled` is the model's input for a frame of `shape`."""
         candidates = functools.partial(self._candidates, score_thr=score_thr)
-        (height, width), scaled = image.shape[:2], self.framing.scale(image)
+        height, width = shape[:2]
         tile = self.tile or (_TILE if scaled.shape[0] * scaled.shape[1] > MAX_WHOLE_PIXELS else 0)
         tiled = 0 < tile < max(scaled.shape[:2])
         found = detect_in_tiles(scaled, tile, candidates) if tiled else candidates(scaled)

@@ -57,7 +57,7 @@ class Pipeline:
 
     def _results(self, frames: Iterator[Frame]) -> Iterable[Tracked]:
         if self.track is None:
-            return (Tracked.untracked(self.detector(frame.image), frame) for frame in frames)
+            return self.detector.stream(frames)
         self._tracking = self.detector.track(frames, **self.track)
         return self._tracking
 

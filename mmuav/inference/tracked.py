@@ -37,7 +37,7 @@ class Tracking(Iterator[Tracked]):
     """Takes a frame only when asked for a result. Frames of several sources may be mixed: each has its own tracks."""
 
     def __init__(
-        self, frames: Iterable[Frame], detect: Callable[[np.ndarray, float], Detections], blank: Tracker
+        self, frames: Iterable[Frame], detect: Callable[[Frame, float], Detections], blank: Tracker
     ) -> None:
         self._frames, self._detect, self._blank = iter(frames), detect, blank
         self._trackers: dict[Source, tuple[int, Tracker]] = {}
@@ -46,8 +46,8 @@ class Tracking(Iterator[Tracked]):
         frame = next(self._frames)
         source, score_thr = frame.source, self._blank.score_thr
         if source.kind == "image":
-            return Tracked.untracked(self._detect(frame.image, score_thr), frame)
-        found = merge(self._detect(frame.image, WEAK * score_thr), SAME_OBJECT, across_classes=True)
+            return Tracked.untracked(self._detect(frame, score_thr), frame)
+        found = merge(self._detect(frame, WEAK * score_thr), SAME_OBJECT, across_classes=True)
         ended = []
         if source not in self._trackers or self._trackers[source][0] != frame.connection:
             ended = self.finish(source)

@@ -6,6 +6,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,11 @@ def open_container(address: str | Url, timeout: float | None = None) -> Any:
     if container.format.name == "tty" or "mif1" in container.metadata.get("compatible_brands", ""):
         raise UserError(f"{address}: not a kind of image or video that can be read")
     return container
+
+
+def frame_rate(stream: Any) -> Fraction:
+    rate = stream.average_rate or stream.guessed_rate or 30
+    return Fraction(rate.numerator, rate.denominator)
 
 
 def upright_pixels(frame: Any) -> np.ndarray:

@@ -4,19 +4,24 @@ import bisect
 import functools
 import itertools
 import os
+import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from mmuav.errors import UserError
-from mmuav.io.decoder import Decoder, open_container, upright_pixels, video_errors
+from mmuav.io.decoder import Decoder, frame_rate, open_container, upright_pixels, video_errors
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".wmv", ".asf", ".flv", ".ogv", ".mxf", ".dav", ".gif"}
     | {".mpg", ".mpeg", ".vob", ".ts", ".mts", ".m2ts", ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg"}
 )
 _KEPT_OPEN = 4
+_OPENERS = threading.local()
+
+type Passing = Callable[[int, Callable[[], np.ndarray]], None]
 
 
 class Video:
@@ -32,8 +37,24 @@ class Video:
         timed = sorted(packets) if all(time is not None for time, _ in packets) else []
         self._times = [time for time, _ in timed]
         self._keys = [0, *(number for number, (_, key) in enumerate(timed) if key and number)]
+        self._recent: deque[tuple[int, Any]] = deque(maxlen=0)
         self._frames: Iterator[tuple[int, Any]] = iter(())
         self._next = self.count
+
+    @functools.cached_property
+    def seconds(self) -> list[float]:
+        """Each frame's time."""
+        if self._times and len(set(self._times)) == self.count:
+            return [time * float(self._stream.time_base) for time in self._times]
+        return [number / float(frame_rate(self._stream)) for number in range(self.count)]
+
+    def keep(self, count: int) -> None:
+        """Hold at least this many of the frames last decoded, so that going back to them costs no seek."""
+        if count > (self._recent.maxlen or 0):
+            self._recent = deque(self._recent, count)
+
+    def holds(self, number: int) -> bool:
+        return number in dict(self._recent)
 
     def _open(self) -> None:
         self._container = open_container(self.path)
@@ -55,14 +76,17 @@ class Video:
         self._open()
         self._frames = iter(Decoder(self._stream))
 
-    def read(self, number: int, passing: Callable[[int, Callable[[], np.ndarray]], None] | None = None) -> np.ndarray:
+    def read(self, number: int, passing: Passing | None = None) -> np.ndarray:
         """Frame `number`, from 0. `passing` is offered each frame that had to be decoded on the way."""
+        if self.holds(number):
+            return upright_pixels(dict(self._recent)[number])
         key = self._keys[bisect.bisect(self._keys, number) - 1]
         with video_errors(self.path):
             if not key <= self._next <= number:
                 self._restart(key)
             for reached, frame in self._frames:
                 self._next = reached + 1
+                self._recent.append((reached, frame))
                 if reached == number:
                     return upright_pixels(frame)
                 if reached > number:
@@ -74,12 +98,10 @@ class Video:
         raise UserError(f"{self.path}: frame {number} cannot be decoded")
 
 
-@functools.cache
-def _opener(process: int) -> Callable[[str, int], Video]:
-    """A cache for each process. A forked worker keeps its parent's too, so that it never frees what is in it."""
-    return functools.lru_cache(_KEPT_OPEN)(lambda path, changed: Video(path))
-
-
 def open_video(path: str) -> Video:
-    """One of a few videos that this process keeps open."""
-    return _opener(os.getpid())(path, os.stat(path).st_mtime_ns)
+    """One of a few videos that this thread keeps open."""
+    # A forked worker keeps its parent's too, so that it never frees what is in it.
+    openers = vars(_OPENERS)
+    if (process := str(os.getpid())) not in openers:
+        openers[process] = functools.lru_cache(_KEPT_OPEN)(lambda path, changed: Video(path))
+    return openers[process](path, os.stat(path).st_mtime_ns)

@@ -32,10 +32,10 @@ def build_part(config: dict, registry: Registry = MODELS, **facts: Any) -> Any:
 
 
 @torch.no_grad()
-def measure(part: nn.Module, name: str, before: Pyramid | None = None) -> Pyramid:
+def measure(part: nn.Module, name: str, before: Pyramid | None = None, channels: int = 3) -> Pyramid:
     """Run a backbone on a blank image, or a neck on the levels `before` it."""
     part.eval()
-    maps = part(before.maps if before else torch.zeros(1, 3, _PROBE_SIDE, _PROBE_SIDE))
+    maps = part(before.maps if before else torch.zeros(1, channels, _PROBE_SIDE, _PROBE_SIDE))
     part.train()
     strides = [2 ** round(math.log2(_PROBE_SIDE / level.shape[-1])) for level in maps]
     if isinstance(maps, Tensor) or strides != sorted(set(strides)):

@@ -10,7 +10,7 @@ from mmuav.structures.framing import PAD_VALUE
 
 
 class Deployed(nn.Module):
-    """BGR bytes [1, H, W, 3] and a threshold in; boxes, scores and labels before merging out. Takes `detector` over."""
+    """BGR bytes [1, H, W, C] and a threshold in; boxes, scores and labels before merging out. Takes `detector` over."""
 
     def __init__(self, detector: UAVDetector) -> None:
         super().__init__()
@@ -20,8 +20,7 @@ class Deployed(nn.Module):
         self.takes_bytes = isinstance(detector.backbone, StagedBackbone) and not preprocessor.centred
         if self.takes_bytes:
             weight = detector.backbone.stem.conv.weight
-            scaled = weight / preprocessor.std
-            weight.copy_(scaled.flip(1) if preprocessor.bgr_to_rgb else scaled)
+            weight.copy_(preprocessor.reorder(weight / preprocessor.std[: detector.channels]))
 
     def scan(self, frames: Tensor) -> Any:
         images = frames.permute(0, 3, 1, 2)

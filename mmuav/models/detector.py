@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch.nn.functional as F
 from mmengine.model import BaseModel
 from torch import Tensor, nn
 
@@ -10,11 +11,13 @@ from mmuav.errors import UserError
 from mmuav.models.building import build_part, measure
 from mmuav.models.heads.mining import HARD_NEGATIVES
 from mmuav.models.heads.point_head import PointHead
+from mmuav.models.motion_input import COLOURS, add_planes
 from mmuav.models.normalisation import normalisation_for
 from mmuav.models.preprocessor import FramePreprocessor
 from mmuav.models.samples import instances_from
 from mmuav.models.zooms import join_zooms, zoomed
 from mmuav.registry import MODELS, class_of
+from mmuav.structures.motion import checked_gaps
 
 type Maps = Sequence[Tensor]
 
@@ -28,7 +31,10 @@ def complete_preprocessor(preprocessor: dict | None, backbone: dict | None) -> d
 
 @MODELS.register_module()
 class UAVDetector(BaseModel):
-    """A single-stage detector. Its neck and head are told the channels and strides measured on the part before."""
+    """A single-stage detector. Its neck and head are told the channels and strides measured on the part before.
+
+    With `motion_gaps`, it also takes a plane for each, of what changed over that many seconds.
+    """
 
     def __init__(
         self,
@@ -39,12 +45,16 @@ class UAVDetector(BaseModel):
         test_cfg: dict | None = None,
         data_preprocessor: dict | None = None,
         init_cfg: dict | None = None,
+        motion_gaps: Sequence[float] = (),
     ) -> None:
         super().__init__(complete_preprocessor(data_preprocessor, backbone), init_cfg)
         if not issubclass(class_of(MODELS, bbox_head), PointHead):
             raise UserError(f"model.bbox_head: {bbox_head['type']} needs one of upstream's detectors as model.type")
         self.backbone = MODELS.build(backbone)
-        levels = measure(self.backbone, "backbone")
+        self.channels = COLOURS + len(checked_gaps(motion_gaps))
+        if motion_gaps:
+            add_planes(self.backbone, len(motion_gaps))
+        levels = measure(self.backbone, "backbone", channels=self.channels)
         self.neck = build_part(neck, in_channels=levels.channels, num_outs=len(levels.maps)) if neck else nn.Identity()
         levels = measure(self.neck, "neck", levels)
         head = {**bbox_head, "train_cfg": train_cfg, "test_cfg": test_cfg}
@@ -71,8 +81,17 @@ class UAVDetector(BaseModel):
             settings.largest = metadata["largest"]
         super()._load_from_state_dict(state_dict, prefix, metadata, *args)
 
+    @property
+    def _padding(self) -> Sequence[float]:
+        return self.data_preprocessor.padding if isinstance(self.data_preprocessor, FramePreprocessor) else [0.0]
+
+    def _with_planes(self, images: Tensor, padding: Sequence[float]) -> Tensor:
+        """Colours alone are a still, whose motion planes are as the padding."""
+        missing = self.channels - int(images.shape[1])
+        return F.pad(images, (0, 0, 0, 0, 0, missing), value=padding[-1]) if missing else images
+
     def extract_feat(self, images: Tensor) -> Maps:
-        return self.neck(self.backbone(images))
+        return self.neck(self.backbone(self._with_planes(images, self._padding)))
 
     def forward(self, inputs: Tensor, data_samples: Any = None, mode: str = "tensor") -> Any:
         if mode == "loss":
@@ -88,9 +107,9 @@ class UAVDetector(BaseModel):
 
     def scan(self, images: Tensor, padding: Sequence[float] | None = None) -> list[tuple[Maps, Maps]]:
         """The dense part of prediction: features and class logits at each zoom."""
-        head, preprocessor = self.bbox_head, self.data_preprocessor
-        padding = padding or (preprocessor.padding if isinstance(preprocessor, FramePreprocessor) else [0.0])
-        pyramids = map(self.extract_feat, zoomed(images, head.settings.zooms, padding, head.strides[-1]))
+        head, padding = self.bbox_head, padding or self._padding
+        views = zoomed(self._with_planes(images, padding), head.settings.zooms, padding, head.strides[-1])
+        pyramids = map(self.extract_feat, views)
         return [(levels, head.class_logits(levels)) for levels in pyramids]
 
     def candidates(self, views: list[tuple[Maps, Maps]], score_thr: Tensor | float) -> tuple[Tensor, ...]:

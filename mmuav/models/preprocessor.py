@@ -11,6 +11,7 @@ from torch import Tensor
 from mmuav.errors import UserError
 from mmuav.registry import MODELS
 from mmuav.structures.framing import PAD_VALUE, round_up
+from mmuav.structures.motion import MAX_GAPS
 
 NORMALISATION = ("mean", "std", "bgr_to_rgb")
 
@@ -19,7 +20,8 @@ NORMALISATION = ("mean", "std", "bgr_to_rgb")
 class FramePreprocessor(BaseDataPreprocessor):
     """(pixel - `mean`) / `std`, channels last in memory. Frames of unequal size are padded to the largest.
 
-    As in MMDetection, `mean` and `std` run from 0 to 255 and are in the order that follows `bgr_to_rgb`.
+    As in MMDetection, `mean` and `std` run from 0 to 255 and are in the order that follows `bgr_to_rgb`. Motion
+    planes after the colours take their averages.
     """
 
     def __init__(
@@ -31,18 +33,26 @@ class FramePreprocessor(BaseDataPreprocessor):
         self.bgr_to_rgb = bgr_to_rgb
         self.centred = any(mean)
         self.common_std = std[0] if len(set(std)) == 1 else None  # a division that is many times as fast
+        mean, std = ([*values, *[sum(values) / 3] * MAX_GAPS] for values in (mean, std))
         self.padding = [(PAD_VALUE - centre) / spread for centre, spread in zip(mean, std)]
         for name, values in dict(mean=mean, std=std).items():
-            self.register_buffer(name, torch.tensor(values, dtype=torch.float32).view(3, 1, 1), persistent=False)
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float32).view(-1, 1, 1), persistent=False)
 
     @property
     def device(self) -> torch.device:
         return self.std.device  # upstream's follows only its own `to`, which a parent module never calls
 
+    def reorder(self, tensor: Tensor) -> Tensor:
+        """Along the second axis, from a frame's channels to the network's, or back."""
+        if not self.bgr_to_rgb:
+            return tensor
+        return tensor.flip(1) if tensor.shape[1] == 3 else torch.cat([tensor[:, :3].flip(1), tensor[:, 3:]], 1)
+
     def normalise(self, frames: Tensor) -> Tensor:
-        images = frames.flip(1) if self.bgr_to_rgb else frames
-        images = images.to(self.std.dtype, memory_format=torch.channels_last, copy=True)
-        return (images.sub_(self.mean) if self.centred else images).div_(self.common_std or self.std)
+        channels = int(frames.shape[1])
+        images = self.reorder(frames).to(self.std.dtype, memory_format=torch.channels_last, copy=True)
+        images = images.sub_(self.mean[:channels]) if self.centred else images
+        return images.div_(self.common_std or self.std[:channels])
 
     def stack(self, frames: Tensor | Sequence[Tensor]) -> Tensor:
         if not isinstance(frames, Tensor):

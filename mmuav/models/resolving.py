@@ -8,6 +8,7 @@ from mmuav.models.preprocessor import NORMALISATION
 from mmuav.models.test_settings import TestSettings, final_test_cfg
 from mmuav.registry import MODELS, class_of
 from mmuav.structures.detections import NO_MERGING
+from mmuav.structures.motion import checked_gaps
 from mmuav.structures.spec import ModelSpec
 
 
@@ -33,6 +34,7 @@ def resolve_spec(model: dict, classes: Sequence[str], framing: Mapping[str, Any]
         max_candidates=settings.nms_pre,
         zooms=list(settings.zooms),
         largest=settings.largest,
+        motion_gaps=list(checked_gaps(model.get("motion_gaps"))),
         **{key: preprocessor[key] for key in NORMALISATION if preprocessor.get(key) is not None},
         **more,
     )

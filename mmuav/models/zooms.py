@@ -17,7 +17,7 @@ def _shrink(images: Tensor, factor: int) -> Tensor:
     """The mean of each square. Exports take it as a convolution: OpenVINO pads a pooling's 3 channels to 16."""
     if not torch.jit.is_tracing():
         return F.avg_pool2d(images, factor)
-    kernel = np.eye(3)[:, :, None, None] * np.full((factor, factor), factor**-2.0)
+    kernel = np.eye(int(images.shape[1]))[:, :, None, None] * np.full((factor, factor), factor**-2.0)
     return F.conv2d(images, images.new_tensor(kernel), stride=factor)
 
 
@@ -32,7 +32,7 @@ def _pad(images: Tensor, multiple: int, colour: Sequence[float]) -> Tensor:
 def zoomed(
     images: Tensor, zooms: Sequence[int], padding: Sequence[float], multiple: int = _MULTIPLE
 ) -> Iterator[Tensor]:
-    """`images` [B, 3, H, W] shrunk by each of `zooms`, and padded to a `multiple` with the colour `padding`."""
+    """`images` [B, C, H, W] shrunk by each of `zooms`, and padded to a `multiple` with the colour `padding`."""
     for before, zoom in zip([1, *zooms], zooms):
         if zoom > 1:
             images = _pad(_shrink(images, zoom // before), multiple, padding)

@@ -53,7 +53,7 @@ class Framing:
         """Pad to the multiple, and to at least `width` by `height`."""
         below = round_up(max(image.shape[0], height), self.multiple) - image.shape[0]
         right = round_up(max(image.shape[1], width), self.multiple) - image.shape[1]
-        return cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(PAD_VALUE,) * 3)
+        return cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(PAD_VALUE,) * 4)
 
 
 def to_source(found: Detections, scale: tuple[float, float], width: int, height: int) -> Detections:

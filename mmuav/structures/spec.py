@@ -34,6 +34,8 @@ class ModelSpec:
     mean: Sequence[float] = (0, 0, 0)
     std: Sequence[float] = (255, 255, 255)
     bgr_to_rgb: bool = True
+    # Seconds to the past frames whose differences follow the colours.
+    motion_gaps: Sequence[float] = ()
     # The validation split that training took out of data that had none: its seed, and a key for each of its files.
     split_seed: int = 0
     held_out: Sequence[str] = ()

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from helpers import mmuav, refusal
 
-from mmuav.data.drawn.scenes import CLASSES, KINDS, add_objects, draw_scene, random_light
+from mmuav.data.drawn.figures import CLASSES, KINDS, random_figure, random_light
+from mmuav.data.drawn.scenes import add_figures, draw_scene
 from mmuav.data.drawn.sprites import Pose, overlay, render
 from mmuav.data.drawn.writing import find_photos
 from mmuav.data.reading import read_corpus
@@ -17,7 +18,7 @@ SKY = np.full((256, 384, 3), (210, 170, 140), np.uint8)
 def sprite_of(name, seed, **changes):
     rng = np.random.default_rng(seed)
     pose = Pose(190.3, 120.6, rng.uniform(4, 40), *rng.uniform(-1, 1, 5))
-    return render(KINDS[name].build(rng), replace(pose, **changes), random_light(SKY, rng))
+    return render(KINDS[name].build(rng), replace(pose, **changes), random_light(rng))
 
 
 @pytest.mark.parametrize("name", CLASSES)
@@ -53,7 +54,8 @@ def test_a_sprite_may_leave_the_frame(x):
 def test_every_labelled_object_shows_and_keeps_clear_of_the_others():
     taken, seen = np.array([[100.0, 60, 220, 180]]), set()
     for seed in range(15):
-        image, boxes, labels = add_objects(SKY.copy(), np.random.default_rng(seed), 8, taken)
+        rng = np.random.default_rng(seed)
+        image, boxes, labels = add_figures(SKY.copy(), [random_figure(rng, 99, CLASSES) for _ in range(8)], taken, rng)
         assert (image[60:180, 100:220] == SKY[60:180, 100:220]).all()
         assert (intersection(boxes[:, None], boxes) > 0).sum() == len(boxes)
         for left, top, right, bottom in boxes.round().astype(int):

@@ -41,7 +41,7 @@ def corpus(tmp_path):
 def test_mosaic_boxes_fit_their_objects(corpus, degrees):
     dataset = MosaicDataset(dict(size=256), degrees=degrees, hsv=(0, 0, 0), split="train", corpus=corpus)
     drawn = samples(dataset)
-    for image, boxes, _, _ in drawn:
+    for image, boxes, *_ in drawn:
         for box in boxes[(boxes[:, :2] > 0).all(1) & (boxes[:, 2:] < 256).all(1)]:
             assert (
                 dark(image)[mask_of(box[None], image.shape, -1)].sum()
@@ -61,7 +61,7 @@ def test_mosaic_keeps_a_one_pixel_box(tmp_path):
 def test_no_part_of_an_object_is_background_in_a_crop(corpus):
     dataset = CropDataset(dict(size=None), light=0, split="train", corpus=corpus)
     labels = []
-    for image, boxes, own, _ in samples(dataset, 300):
+    for image, boxes, own, *_ in samples(dataset, 300):
         assert not dark(image)[~mask_of(boxes, image.shape)].any()
         assert dark(image)[mask_of(boxes[own == 0], image.shape, -1)].all()
         labels += own.tolist()
@@ -104,7 +104,7 @@ def test_the_working_size_follows_the_objects(frame, side, size):
 def test_a_sliding_pool_reaches_every_frame(corpus):
     dataset = CropDataset(dict(size=None), cache_gb=0.002, split="train", corpus=corpus)
     assert dataset.cache.capacity < 8
-    assert len({origin[0] for *_, origin in samples(dataset, 500)}) == 16
+    assert len({sample.origin[0] for sample in samples(dataset, 500)}) == 16
 
 
 def test_inverting_makes_a_dark_object_light_and_keeps_the_sky():

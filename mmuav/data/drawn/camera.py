@@ -5,7 +5,7 @@ import numpy as np
 
 from mmuav.structures.framing import resize
 
-_GRAIN = 256  # the side of a tile of noise
+_GRAIN = 256  # the largest side of a tile of noise
 
 
 def reframe(photo: np.ndarray, rng: np.random.Generator, width: int, height: int) -> np.ndarray:
@@ -29,6 +29,11 @@ def weather(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.transform(image, np.column_stack([mixing, haze * rng.uniform(60, 220) * np.array([1.1, 1, 0.92])]))
 
 
+def compress(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    encoded = cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 93))))[1]
+    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_UNCHANGED))
+
+
 def develop(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Soft focus or sharpening, exposure, sensor noise and compression."""
     lens = rng.random()
@@ -42,10 +47,8 @@ def develop(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     image = cv2.LUT(image, levels.clip(0, 255).astype(np.uint8))
     if rng.random() < 0.5:
         height, width = image.shape[:2]
-        grain = (rng.uniform(0.7, 4) * rng.standard_normal((_GRAIN, _GRAIN, 3), np.float32)).round().astype(np.int8)
-        noise = np.tile(grain, (height // _GRAIN + 1, width // _GRAIN + 1, 1))[:height, :width]
+        side = min(max(height, width) // 2, _GRAIN)
+        grain = (rng.uniform(0.7, 4) * rng.standard_normal((side, side, 3), np.float32)).round().astype(np.int8)
+        noise = np.tile(grain, (height // side + 1, width // side + 1, 1))[:height, :width]
         image = cv2.add(image, noise, dtype=cv2.CV_8U)
-    if rng.random() < 0.6:
-        encoded = cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 93))))[1]
-        image = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
-    return image
+    return compress(image, rng) if rng.random() < 0.6 else image

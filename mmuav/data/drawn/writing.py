@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 import yaml
 
-from mmuav.data.drawn.scenes import CLASSES, PIXELS_PER_OBJECT, draw_scene
+from mmuav.data.drawn.figures import CLASSES
+from mmuav.data.drawn.scenes import PIXELS_PER_OBJECT, draw_scene
 from mmuav.data.formats.writing import yolo_rows
 from mmuav.errors import UserError
 from mmuav.interrupts import Interrupted, deferred_signals, obey_only_the_parent

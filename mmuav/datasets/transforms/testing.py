@@ -1,22 +1,33 @@
 """The test pipeline, which MMDetection's and MMDeploy's inference calls build from the config."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from mmengine.structures import InstanceData
 
-from mmuav.data.pixels import read_for_scoring
+from mmuav.data.pixels import read_for_scoring, read_past
 from mmuav.io.images import read_image
 from mmuav.registry import TRANSFORMS
 from mmuav.structures.framing import Framing
+from mmuav.structures.motion import with_motion
 
 
 @TRANSFORMS.register_module()
 class LoadImageFromFile:
-    """Reads a record, or `img_path`. It has upstream's name because `DetInferencer` looks for that."""
+    """Reads a record, or `img_path`. It has upstream's name because `DetInferencer` looks for that.
+
+    With `motion_gaps`, a video's earlier frames come too, as `past`.
+    """
+
+    def __init__(self, motion_gaps: Sequence[float] = ()) -> None:
+        self.motion_gaps = motion_gaps
 
     def __call__(self, results: dict) -> dict:
-        image = read_for_scoring(results["record"]) if "record" in results else read_image(str(results["img_path"]))
-        return {**results, "img": image}
+        if "record" not in results:
+            return {**results, "img": read_image(str(results["img_path"]))}
+        past = read_past(results["record"], self.motion_gaps)
+        return {**results, "past": past, "img": read_for_scoring(results["record"])}
 
 
 @TRANSFORMS.register_module()
@@ -36,7 +47,7 @@ class Letterbox:
         scaled = framing.scale(results["img"])
         return {
             **results,
-            "img": framing.pad(scaled, *(self.canvas or ())),
+            "img": framing.pad(with_motion(scaled, results.get("past", ()), framing), *(self.canvas or ())),
             "ori_shape": (height, width),
             "img_shape": scaled.shape[:2],
             "scale_factor": (scaled.shape[1] / width, scaled.shape[0] / height),
