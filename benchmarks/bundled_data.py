@@ -70,12 +70,15 @@ def write_backdrops(folder: Path, count: int, photos: list[Path], first: int) ->
     """Those on one photo. Only the validation scenes have objects, as training draws its own."""
     cv2.setNumThreads(1)
     photo = read_image(str(photos[first]))
+    is_thermal = np.ptp(photo, axis=2).mean() < 1
     for number in range(first, count + VAL_SCENES, len(photos)):
         rng = np.random.default_rng(number)
         if number < count:
             scene = Scene(draw_backdrop(photo, rng, *SIZE), np.zeros((0, 4)), np.zeros(0, np.int64))
         else:
             scene = draw_scene(photo, rng, SIZE)
+        if is_thermal:
+            scene.image[:] = scene.image[:, :, 1:2]
         write_example(folder, f"{'train' if number < count else 'val'}/{number:06d}", *scene)
 
 

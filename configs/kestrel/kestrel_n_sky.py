@@ -15,7 +15,7 @@ train_dataloader = dict(
         paste=0.25,
         drawn=2.0,
         developed=0.7,
-        thermal=0.1,
+        thermal=0.15,
         light=0.8,
         cache_gb=32.0,
     ),

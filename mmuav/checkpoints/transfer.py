@@ -32,12 +32,16 @@ def read_weights(path: str | Path) -> tuple[dict[str, Tensor], list[str]]:
     return checkpoint.get("state_dict", checkpoint), list(classes)
 
 
-def normalisation_in(path: str | Path) -> dict[str, Any]:
-    """The preprocessor's options that one of our checkpoints records. Other files record none."""
+def meta_in(path: str | Path) -> dict[str, Any]:
+    """What one of our checkpoints records about its model. Other files record nothing."""
     path = find_checkpoint(path)
     checkpoint = {} if is_ultralytics(path) else load_tensors(path)
     meta = checkpoint.get("meta", {}) if isinstance(checkpoint, dict) else {}
-    stored = meta.get("model", {}).get("data_preprocessor") if "format_version" in meta else None
+    return meta if "format_version" in meta else {}
+
+
+def normalisation_in(path: str | Path) -> dict[str, Any]:
+    stored = meta_in(path).get("model", {}).get("data_preprocessor")
     return {key: value for key, value in (stored or {}).items() if key in NORMALISATION}
 
 

@@ -86,7 +86,9 @@ class FrameCache:
     With `gaps`, a video's frames have a plane of change for each after their colours.
     """
 
-    def __init__(self, records: Sequence[Record], framing: Framing, gigabytes: float, gaps: Sequence[float] = ()) -> None:
+    def __init__(
+        self, records: Sequence[Record], framing: Framing, gigabytes: float, gaps: Sequence[float] = ()
+    ) -> None:
         self.gaps = gaps
         self.records = records
         self.sizes = [framing.scaled_size(record.width, record.height) for record in records]

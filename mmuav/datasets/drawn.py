@@ -71,7 +71,9 @@ class DrawnCropDataset(CropDataset):
     def _is_thermal(self, sample: Sample, rng: np.random.Generator) -> bool:
         if not self.thermal:
             return False
-        return self._is_grey(int(sample.origin[0])) or ((sample.labels == IGNORED).all() and rng.random() < self.thermal)
+        return self._is_grey(int(sample.origin[0])) or (
+            (sample.labels == IGNORED).all() and rng.random() < self.thermal
+        )
 
     def sample(self, request: BatchRequest, index: int | None, rng: np.random.Generator) -> Sample:
         sample = super().sample(request, index, rng)

@@ -29,7 +29,7 @@ class Past(NamedTuple):
 
 
 def with_changes(image: np.ndarray, past: Sequence[np.ndarray | None]) -> np.ndarray:
-    """A frame as it is cached. Its planes keep their sign, so that they can be resized and warped as its colours are."""
+    """A frame as it is cached. Its planes keep their sign, so that they resize and warp as its colours do."""
     now = View(image)
     aligned = [None if frame is None else align(now, View(frame)) for frame in past]
     if any(frame is None for frame in aligned):
@@ -78,4 +78,6 @@ class MotionRecipe:
             add_unrest(image, past.change, rng)
         now, *before = past.frames(image)
         known = len(before) if rng.random() < 0.95 else 1  # as in a video's first frames
-        return with_planes(image, [motion_plane(now, frame if gap < known else None) for gap, frame in enumerate(before)])
+        return with_planes(
+            image, [motion_plane(now, frame if gap < known else None) for gap, frame in enumerate(before)]
+        )

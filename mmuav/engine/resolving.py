@@ -16,6 +16,7 @@ from mmuav.data.classes import match_classes
 from mmuav.data.records import Corpus
 from mmuav.engine import fit
 from mmuav.engine.config import carry_changes, config_errors, load_config, merge_options, with_values
+from mmuav.engine.kept_classes import keep_classes
 from mmuav.engine.unread_keys import READ, refuse_unread_keys
 from mmuav.engine.work_dir import unused_work_dir
 from mmuav.errors import UserError
@@ -106,6 +107,7 @@ def resolve_for_training(given: Config, options: Mapping[str, Any]) -> Resolved:
     if config.get("load_from") and not config.get("resume"):
         _inherit_normalisation(config)
     with config_errors(config):
+        notes += in_scope(config.get("default_scope"), lambda: keep_classes(config, corpus))
         notes += in_scope(config.get("default_scope"), lambda: fit.fit_for_training(config, corpus))
     spec = _spec(config, corpus.classes, split_seed=config.data.split_seed, held_out=corpus.held_out)
     return Resolved(config, source, spec, corpus, notes)

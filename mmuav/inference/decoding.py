@@ -111,7 +111,9 @@ def follow(source: Source, stop: threading.Event, listener: Listener | None = No
                     if count == first:
                         listener.up()
                     seconds = time.monotonic() - began
-                    yield Frame(source, count, upright_pixels(decoded), seconds, frame_rate(stream), connection=connection)
+                    yield Frame(
+                        source, count, upright_pixels(decoded), seconds, frame_rate(stream), connection=connection
+                    )
                     count, delay = count + 1, _BACK_OFF[0]
         except UserError as error:
             if download:

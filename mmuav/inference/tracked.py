@@ -36,9 +36,7 @@ class Tracked(Detections):
 class Tracking(Iterator[Tracked]):
     """Takes a frame only when asked for a result. Frames of several sources may be mixed: each has its own tracks."""
 
-    def __init__(
-        self, frames: Iterable[Frame], detect: Callable[[Frame, float], Detections], blank: Tracker
-    ) -> None:
+    def __init__(self, frames: Iterable[Frame], detect: Callable[[Frame, float], Detections], blank: Tracker) -> None:
         self._frames, self._detect, self._blank = iter(frames), detect, blank
         self._trackers: dict[Source, tuple[int, Tracker]] = {}
 

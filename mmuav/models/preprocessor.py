@@ -61,5 +61,8 @@ class FramePreprocessor(BaseDataPreprocessor):
             frames = torch.stack([frame.permute(1, 2, 0) for frame in padded]).permute(0, 3, 1, 2)
         return frames.to(self.device, non_blocking=True)
 
+    def prepare(self, frames: Tensor | Sequence[Tensor]) -> Tensor:
+        return self.normalise(self.stack(frames))
+
     def forward(self, data: dict, training: bool = False) -> dict[str, Any]:
-        return dict(inputs=self.normalise(self.stack(data["inputs"])), data_samples=data.get("data_samples"))
+        return dict(inputs=self.prepare(data["inputs"]), data_samples=data.get("data_samples"))

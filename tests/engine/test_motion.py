@@ -89,12 +89,15 @@ FLIPPED = dict(pipeline=[dict(type="mmdet.RandomFlip", prob=1.0, direction="vert
 
 @pytest.mark.parametrize("source", ["clips", "data"])
 @pytest.mark.parametrize(
-    ("kind", "options"), [("CropDataset", {}), ("CropDataset", FLIPPED), ("MosaicDataset", {}), ("DrawnCropDataset", {})]
+    ("kind", "options"),
+    [("CropDataset", {}), ("CropDataset", FLIPPED), ("MosaicDataset", {}), ("DrawnCropDataset", {})],
 )
 def test_a_sample_s_planes_show_its_objects_moving(request, source, kind, options):
     inputs, targets = batch_of(request.getfixturevalue(source), f"mmuav.{kind}", **options)
     planes = inputs[:, 3].astype(int) - UNCHANGED
-    on_objects = [planes[i, top:bottom, left:right].max() for i, label, left, top, right, bottom in targets if label >= 0]
+    on_objects = [
+        planes[i, top:bottom, left:right].max() for i, label, left, top, right, bottom in targets if label >= 0
+    ]
     assert inputs.shape[1] == 5 and len(on_objects) > 8
     assert np.percentile(on_objects, 25) > 40 > 3 * np.median(planes)
 
@@ -119,6 +122,7 @@ def test_weights_pass_to_and_from_a_model_without_motion(data, moving):
     still = quick_run(data, options=options, weights=moving)
     again = quick_run(data, "kestrel_n", options | MOTION, weights=still.work_dir)
     a, b, c = (
-        read_checkpoint(run)["state_dict"]["backbone.stem.conv.weight"] for run in (moving, still.work_dir, again.work_dir)
+        read_checkpoint(run)["state_dict"]["backbone.stem.conv.weight"]
+        for run in (moving, still.work_dir, again.work_dir)
     )
     assert a.shape[1] == 5 and a[:, :3].allclose(b) and c[:, :3].allclose(b) and not c[:, 3:].any()

@@ -23,7 +23,9 @@ def _put(image: np.ndarray, change: np.ndarray, imprint: Imprint) -> None:
     left, top = int(imprint.left), int(imprint.top)
     behind = image[top : top + imprint.levels.shape[0], left : left + imprint.levels.shape[1]]
     after = (behind + imprint.levels[: behind.shape[0], : behind.shape[1], None]).clip(0, 255).astype(np.uint8)
-    change[:, top : top + behind.shape[0], left : left + behind.shape[1]] -= after[:, :, 1] - behind[:, :, 1].astype(int)
+    change[:, top : top + behind.shape[0], left : left + behind.shape[1]] -= after[:, :, 1] - behind[:, :, 1].astype(
+        int
+    )
     behind[:] = after
 
 
