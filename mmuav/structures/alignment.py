@@ -5,13 +5,14 @@ import functools
 import cv2
 import numpy as np
 
-_THUMBNAIL = 400  # the longest side on which the camera's motion is measured
+_THUMBNAIL = 256  # the longest side on which the camera's motion is measured
 _COLUMNS, _ROWS = 10, 8  # one landmark a cell, so that a clock or a drone has few votes
 _LANDMARKS = 48
 _MIN_CORNER = 2e-5  # about half a grey level a pixel
 _MIN_AGREEING, _MIN_AGREEING_SHARE = 8, 0.3
 _TOLERANCE = 0.6  # thumbnail pixels
 _WIDE = 0.3  # of the frame: landmarks that span less say too little about perspective
+_BETTER = 0.7  # of a similarity's error, from which a homography is worth its freedom
 _STILL = 0.15  # pixels of camera motion that are not worth a warp
 _CUT_SHARE, _CUT_LEVELS = 0.6, 3  # of the scene's own contrast, and beyond that, what is left after a cut
 _IDENTITY = np.eye(3)
@@ -53,14 +54,21 @@ def camera_motion(now: View, past: View) -> np.ndarray:
     if len(points) < _MIN_AGREEING:
         return _IDENTITY
     similarity, agreeing = cv2.estimateAffinePartial2D(points, moved, ransacReprojThreshold=_TOLERANCE, maxIters=200)
-    if similarity is not None and agreeing.mean() < 0.95:
-        homography, more = cv2.findHomography(points, moved, cv2.RANSAC, _TOLERANCE, maxIters=100)
-        better = homography is not None and more.sum() >= 1.1 * agreeing.sum()
-        if better and cv2.contourArea(cv2.convexHull(points[more.ravel() > 0])) > _WIDE * now.thumbnail.size:
-            return homography
     if similarity is None or agreeing.sum() < max(_MIN_AGREEING, _MIN_AGREEING_SHARE * len(points)):
         return _IDENTITY
-    return np.vstack([similarity, (0, 0, 1)])
+    similarity = np.vstack([similarity, (0, 0, 1)])
+
+    def error(motion: np.ndarray) -> float:
+        distances = np.abs(cv2.perspectiveTransform(points[None], motion)[0] - moved).sum(1)
+        return float(np.minimum(distances, _TOLERANCE).mean())
+
+    if error(similarity) * now.shrink < 2 * _STILL:
+        return similarity
+    homography, agreeing = cv2.findHomography(points, moved, cv2.RANSAC, _TOLERANCE / 2, maxIters=100)
+    if homography is None or error(homography) > _BETTER * error(similarity):
+        return similarity
+    spanned = cv2.contourArea(cv2.convexHull(points[agreeing.ravel() > 0]))
+    return homography if spanned > _WIDE * now.thumbnail.size else similarity
 
 
 def _warped(past: np.ndarray, now: np.ndarray, homography: np.ndarray) -> np.ndarray:

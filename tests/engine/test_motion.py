@@ -45,7 +45,7 @@ def moving(once, clips):
     options = {**MOTION, "train_dataloader.batch_size": 8, "train_dataloader.dataset.motion.dropped": 0}
     options |= {"train_dataloader.dataset.crop": 64, "train_dataloader.dataset.crops_per_image": 16}
     options |= {"framing.size": 160, "model.test_cfg.zooms": [1, 4]}
-    return once("moving", lambda path: quick_run(clips, options=options, work_dir=path, steps=90))
+    return once("moving", lambda path: quick_run(clips, options=options, work_dir=path, steps=160))
 
 
 def test_validation_test_detect_and_the_export_see_the_same_motion(clips, moving, tmp_path):
