@@ -8,6 +8,7 @@ import numpy as np
 _THUMBNAIL = 256  # the longest side on which the camera's motion is measured
 _COLUMNS, _ROWS = 10, 8  # one landmark a cell, so that a clock or a drone has few votes
 _LANDMARKS = 48
+_REACH = 7  # of the patch by which a landmark is followed
 _MIN_CORNER = 2e-5  # about half a grey level a pixel
 _MIN_AGREEING, _MIN_AGREEING_SHARE = 8, 0.3
 _TOLERANCE = 0.6  # thumbnail pixels
@@ -36,6 +37,9 @@ class View:
         if not height or not width:
             return np.zeros((0, 2), np.float32)
         strength = cv2.cornerMinEigenVal(self.thumbnail, 5)[: _ROWS * height, : _COLUMNS * width]
+        cv2.rectangle(
+            strength, (0, 0), self.thumbnail.shape[::-1], 0, 2 * _REACH
+        )  # its patches are half made up
         cells = strength.reshape(_ROWS, height, _COLUMNS, width).swapaxes(1, 2).reshape(_ROWS * _COLUMNS, -1)
         places = cells.argmax(1)
         best = cells[np.arange(len(cells)), places]
@@ -45,12 +49,14 @@ class View:
         return np.column_stack([x, y]).astype(np.float32)
 
 
-def camera_motion(now: View, past: View) -> np.ndarray:
-    """The homography from `now`'s thumbnail to `past`'s. The identity where too little agrees on any other."""
+def camera_motion(now: View, past: np.ndarray) -> np.ndarray:
+    """The homography from `now`'s thumbnail to the thumbnail `past`. The identity where too little agrees on any other."""
     if len(points := now.landmarks) < _MIN_AGREEING:
         return _IDENTITY
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(now.thumbnail, past.thumbnail, points, None, winSize=(16, 16))
-    points, moved = points[found.ravel() > 0], moved[found.ravel() > 0]
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(now.thumbnail, past, points, None, winSize=(2 * _REACH,) * 2)
+    middle = (np.array(now.thumbnail.shape[::-1]) - 1) / 2
+    kept = (found.ravel() > 0) & (np.abs(moved - middle) < middle - _REACH / 2).all(1)
+    points, moved = points[kept], moved[kept]
     if len(points) < _MIN_AGREEING:
         return _IDENTITY
     similarity, agreeing = cv2.estimateAffinePartial2D(points, moved, ransacReprojThreshold=_TOLERANCE, maxIters=200)
@@ -99,12 +105,13 @@ def align(now: View, past: View) -> np.ndarray | None:
     """`past`'s grey levels as `now`'s camera would have seen them. None across a cut or a change of size."""
     if now.grey.shape != past.grey.shape:
         return None
-    homography = camera_motion(now, past)
+    homography = camera_motion(now, past.thumbnail)
     if (exposure := _exposure(now.thumbnail, _warped(past.thumbnail, now.thumbnail, homography))) is None:
         return None
     gain, offset = exposure
     grey = past.grey
     if max(abs(offset), abs(255 * (gain - 1) + offset)) > 2:
-        grey = cv2.addWeighted(grey, gain, grey, 0, offset)
+        grey, thumbnail = (cv2.addWeighted(x, gain, x, 0, offset) for x in (grey, past.thumbnail))
+        homography = camera_motion(now, thumbnail)  # the change of tone had misled it
     enlarge = np.diag([now.shrink, now.shrink, 1.0])
     return _warped(grey, now.grey, enlarge @ homography @ np.linalg.inv(enlarge))

@@ -61,7 +61,7 @@ def as_still(image: np.ndarray, planes: int) -> np.ndarray:
 
 
 def _with_motion(image: np.ndarray, now: View, past: Sequence[View | None]) -> np.ndarray:
-    return with_planes(image, [motion_plane(now.grey, view and align(now, view)) for view in past])
+    return with_planes(image, [motion_plane(now.grey, align(now, view) if view else None) for view in past])
 
 
 def with_motion(scaled: np.ndarray, past: Sequence[np.ndarray | None], framing: Framing) -> np.ndarray:

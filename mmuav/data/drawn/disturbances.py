@@ -94,7 +94,7 @@ def add_unrest(image: np.ndarray, change: np.ndarray, rng: np.random.Generator) 
     flow = _flow(rng, grey.shape) if rng.random() < 0.4 else None
     noise = 0 if rng.random() < 0.2 else min(0.3 + rng.exponential(1.3), 6)
     coarse, blurred, compressed, skipping, glinting = rng.random(5) < (0.5, 0.1, 0.2, 0.25, 0.3)
-    grid = np.dstack(np.indices(grey.shape, np.float32)[::-1])
+    grid = np.dstack([*np.indices(grey.shape, np.float32)[::-1]])
     own = np.rint(noise * _grain(rng, grey.shape, coarse))
     glints = _glints(grey, rng) if glinting else 0
     for gap, plane in enumerate(change, 1):

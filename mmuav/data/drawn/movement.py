@@ -9,6 +9,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from mmuav.data.drawn.shapes import Vector
+
 _SLOWEST, _FASTEST = 0.6, 45.0  # pixels over the longest gap
 _MARGIN = 2
 
@@ -32,7 +34,7 @@ def random_path(gaps: Sequence[float], hovering: float, rng: np.random.Generator
     return distance * (steady + rng.normal(0, 0.1, steady.shape) * shares[:, None])
 
 
-def stamp(plane: np.ndarray, imprint: Imprint, gain: float = 1.0, shift: Sequence[float] = (0, 0)) -> None:
+def stamp(plane: np.ndarray, imprint: Imprint, gain: float = 1.0, shift: Vector = (0, 0)) -> None:
     """Add the imprint to `plane`, at any fraction of a pixel and cut off at the edges."""
     x, y = imprint.left + shift[0], imprint.top + shift[1]
     left, top = max(int(np.floor(x)), 0), max(int(np.floor(y)), 0)
