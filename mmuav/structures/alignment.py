@@ -50,7 +50,7 @@ class View:
 
 
 def camera_motion(now: View, past: np.ndarray) -> np.ndarray:
-    """The homography from `now`'s thumbnail to the thumbnail `past`. The identity where too little agrees on any other."""
+    """The homography from `now`'s thumbnail to the thumbnail `past`. The identity where too little agrees."""
     if len(points := now.landmarks) < _MIN_AGREEING:
         return _IDENTITY
     moved, found, _ = cv2.calcOpticalFlowPyrLK(now.thumbnail, past, points, None, winSize=(2 * _REACH,) * 2)
