@@ -32,11 +32,11 @@ lint: .venv/installed-for-tests
 	    $(PYTHON) -m venv --clear .venv; \
 	}
 
-.venv/installed: pyproject.toml .venv/pyvenv.cfg
+.venv/installed: pyproject.toml setup.py .venv/pyvenv.cfg
 	$(BIN)/pip install -e .
 	touch $@
 
-.venv/installed-for-tests: pyproject.toml constraints.txt .venv/pyvenv.cfg
+.venv/installed-for-tests: pyproject.toml setup.py constraints.txt .venv/pyvenv.cfg
 	$(BIN)/pip install -c constraints.txt -e '.[test,openvino]'
 	$(BIN)/pip install -c constraints.txt --no-deps mmdeploy==1.3.1 aenum grpcio multiprocess dill
 	touch $@ .venv/installed

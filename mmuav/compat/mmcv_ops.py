@@ -14,7 +14,7 @@ class MissingOperator(UserError, NotImplementedError):
     pass
 
 
-class _Extension(ModuleType):
+class Extension(ModuleType):
     def __getattr__(self, name: str) -> Callable:
         if name.startswith("__"):
             raise AttributeError(name)
@@ -30,9 +30,10 @@ class _Extension(ModuleType):
 
 
 def supply_extension() -> None:
+    """For a checkout that is not installed. An install has `mmcv_ext.py` in mmcv's own folder."""
     name = "mmcv._ext"
     package = importlib.util.find_spec("mmcv")  # found, not imported: importing mmcv takes a while
     if package and not importlib.machinery.PathFinder.find_spec(name, package.submodule_search_locations):
-        extension = _Extension(name)
+        extension = Extension(name)
         extension.__spec__ = importlib.machinery.ModuleSpec(name, None)
         sys.modules.setdefault(name, extension)
