@@ -15,7 +15,7 @@ from peer import load_peer
 from mmuav import Detector
 from mmuav.checkpoints.format import LAST, read_checkpoint
 from mmuav.data.reading import read_corpus
-from mmuav.evaluation.plots import save_figure
+from mmuav.evaluation.plots import png
 from mmuav.evaluation.predictions import SCORING_THRESHOLD, predict
 from mmuav.evaluation.scoring import Scores
 from mmuav.evaluation.tables import Found
@@ -71,7 +71,7 @@ def main() -> None:
             scores = Scores(records, corpus.classes, Found.of(predict(detect, records)), classes).headline()
             writer.writerow(row := [args.series, round(seconds), round(scores["mAP_50"], 4), round(scores["mAP"], 4)])
             print(path, *row[1:], flush=True)
-    save_figure(plot(args.table), args.table.with_suffix(".png"))
+    args.table.with_suffix(".png").write_bytes(png(plot(args.table)))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import io
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from mmuav.evaluation.protocols import RECALL_POINTS
 from mmuav.evaluation.scoring import Scores
 from mmuav.evaluation.sweep import f1
 from mmuav.io.drawing import legible
-from mmuav.io.files import replacing
 
 type History = Sequence[dict[str, Any]]
 _MOST_CLASSES = 12  # more lines or cells than this cannot be read
@@ -75,11 +73,6 @@ def plot_scores(scores: Scores) -> dict[str, bytes]:
     return {name: png(figure) for name, figure in figures.items()}
 
 
-def save_figure(figure: Figure, path: Path) -> None:
-    with replacing(path) as stream:
-        stream.write(png(figure))
-
-
 def _losses(*histories: History) -> list[str]:
     return sorted({key for history in histories for entry in history for key in entry if key.startswith("loss_")})
 
@@ -88,7 +81,7 @@ def _curve(history: History, across: str, up: str) -> np.ndarray:
     return np.reshape([(entry[across], entry[up]) for entry in history if up in entry], (-1, 2)).T
 
 
-def plot_history(history: History, path: Path) -> None:
+def plot_history(history: History) -> Figure:
     figure = Figure((11, 4))
     for axes, names, marker in zip(figure.subplots(1, 2), (_losses(history), ("mAP", "mAP_50", "f1")), ("", "o")):
         for name in names:
@@ -97,7 +90,7 @@ def plot_history(history: History, path: Path) -> None:
         axes.grid(alpha=0.3)
         if names:
             axes.legend()
-    save_figure(figure, path)
+    return figure
 
 
 def plot_runs(histories: Mapping[str, History]) -> Figure:

@@ -61,6 +61,12 @@ class Ledger:
     def _owns(self, path: Path) -> bool:
         return path.is_file() and self.path.exists() and self._line(path, path.read_bytes()) in self.path.read_text()
 
+    def names(self) -> set[str]:
+        """Of the files that are still as they were written."""
+        lines = set(self.path.read_text().splitlines(keepends=True))
+        listed = {self.folder / line.rstrip("\n").partition("  ")[2] for line in lines}
+        return {path.name for path in listed if path.is_file() and self._line(path, path.read_bytes()) in lines}
+
     def enter(self, path: Path, content: bytes) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         with self.path.open("a") as stream:

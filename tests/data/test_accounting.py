@@ -6,7 +6,7 @@ import random
 
 import cv2
 import pytest
-from helpers import make_dataset, mmuav, sky, write
+from helpers import make_dataset, mmuav, quick_run, sky, write
 
 from mmuav.data.reading import read_corpus
 from mmuav.errors import UserError
@@ -89,6 +89,15 @@ def test_no_box_vanishes_unreported_or_moves_to_another_image(tmp_path, monkeypa
             assert str(image) not in backgrounds or "copy" in file.name, (seed, image)
             assert str(image) in named | {record.path for record in records} or not image.exists(), (seed, image)
     assert read > len(seeds) / 2
+
+
+def test_our_own_results_in_a_dataset_are_not_data_but_the_files_beside_them_are(tmp_path):
+    data = make_dataset(tmp_path / "data", 2, 2)
+    run = quick_run(data, work_dir=data / "run")
+    mmuav("test", run.checkpoint, "--data", data, "--out", data / "report")
+    assert read_corpus([data]).problems == []
+    mine = {write(data / "report" / name, IMAGE) for name in ("photo.png", "pr_curve.png")}
+    assert {problem.place for problem in read_corpus([data]).problems} == set(map(str, mine))
 
 
 def test_check_names_what_is_left_and_other_commands_sum_it_up(tmp_path, capsys):

@@ -169,8 +169,10 @@ def test_the_held_out_split_travels_with_the_model(tmp_path):
 
 def test_a_users_config_in_the_work_directory_is_kept(data, tmp_path):
     config = write(tmp_path / "exp/config.py", text := '_base_ = "mmuav::kestrel/kestrel_n.py"  # mine')
+    curves = write(tmp_path / "exp/curves.png", "mine")
     package.train(config, data, work_dir="exp", steps=1, options=RECIPES["kestrel_n"])
     assert config.read_text() == text and load_config("exp/config_2.py").framing.size == 160
+    assert curves.read_text() == "mine" and os.path.exists("exp/curves_2.png")
 
 
 def test_labelled_video_is_thinned_unless_a_stride_is_given(data, monkeypatch):

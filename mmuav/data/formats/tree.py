@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mmuav.errors import UserError
+from mmuav.io.ownership import LEDGER, Ledger
 
 MAX_FILES = 5_000_000
-_STRAY_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "__pycache__"}
+_STRAY_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "__pycache__", "vis_data"}  # the last has a run's logs
 _SPLIT = re.compile(
     r"(?<![a-z])(?:(?P<train>train(?:ing|val)?)|(?P<val>val(?:id|idate|idation)?|eval(?:uation)?)"
     r"|(?P<test>test(?:ing)?))(?:set)?(?![a-z])"
@@ -51,9 +52,10 @@ class _Listing(NamedTuple):
 
 
 class Tree:
-    """Every file under `root`, less what operating systems and editors leave. Paths are plain strings, for speed.
+    """Every file under `root`, less what operating systems and editors leave, and our own results in its subfolders.
 
     `description` is the file that was given in place of a folder. `tops` are folders to list in place of the root.
+    Paths are plain strings, for speed.
     """
 
     def __init__(self, root: Path, description: Path | None = None, tops: Iterable[str] | None = None) -> None:
@@ -70,8 +72,9 @@ class Tree:
             for folder, subfolders, names in os.walk(top, onerror=listing.errors.append, followlinks=True):
                 listing.folders.add(folder)
                 subfolders[:] = [name for name in subfolders if _is_data(folder, name)]
+                results = Ledger(Path(folder)).names() if folder != top and LEDGER in names else ()
                 for name in sorted(names):  # in runs, which makes each later sort quick
-                    if not is_hidden(name):
+                    if not (is_hidden(name) or name in results):
                         listing.by_suffix[suffix(name)].append(folder + os.sep + name)
                 if (count := count + len(names)) > MAX_FILES:
                     raise UserError(f"{top} holds more than the limit of {MAX_FILES:,} files")

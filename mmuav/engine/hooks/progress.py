@@ -8,6 +8,7 @@ import numpy as np
 from mmengine import dist
 from mmengine.hooks import Hook
 
+from mmuav.io.ownership import Ledger
 from mmuav.registry import HOOKS
 
 
@@ -98,7 +99,7 @@ class ProgressHook(Hook):
 
     def after_train(self, runner: Any) -> None:
         if dist.is_main_process():
-            from mmuav.evaluation.plots import plot_history
+            from mmuav.evaluation.plots import plot_history, png
 
-            plot_history(runner.train_loop.state.history, Path(runner.work_dir) / "curves.png")
+            Ledger(Path(runner.work_dir)).write("curves.png", png(plot_history(runner.train_loop.state.history)))
         self._drawn = time.time()
