@@ -5,11 +5,12 @@ import shutil
 import signal
 import statistics
 import time
+from types import SimpleNamespace
 
 import pytest
-from helpers import mmuav, refusal, start, write
+from helpers import mmuav, refusal, write
 
-from mmuav.apis.reproduce import timing
+from mmuav.apis.reproduce import running, timing
 from mmuav.apis.reproduce.run import Run, compose
 from mmuav.apis.reproduce.table import read_table
 from mmuav.checkpoints.format import read_checkpoint
@@ -21,7 +22,7 @@ from mmuav.zoo import CONFIGS
 TINY = """
 _base_ = "mmuav::kestrel/kestrel_n.py"
 model = dict(backbone=dict(widths=[8, 8, 16, 16]), neck=dict(out_channels=[16, 16]))
-train_dataloader = dict(batch_size=4)
+train_dataloader = dict(batch_size=4, dataset=dict(crops_per_image=1))
 """
 TABLE = """
 title: Mine
@@ -45,9 +46,24 @@ def rows(path):
         return list(csv.DictReader(stream))
 
 
-def test_a_failed_row_loses_no_other_and_finished_runs_are_kept(table, data, tmp_path):
+def test_a_signal_or_a_failed_row_loses_nothing_and_finished_runs_are_kept(table, data, tmp_path, monkeypatch):
+    """One story, as each run costs two processes."""
     command, out = ["reproduce", table, "--data", data, "--out", "out", "--steps", 60], tmp_path / "out"
+    run, signals = out / "runs/tiny/seed_0", [signal.SIGTERM]
+
+    def signal_once_saved(seconds):
+        time.sleep(0.02)
+        if signals and (run / "last.pth").exists():
+            signal.raise_signal(signals.pop())
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
+        patch.setattr(running, "time", SimpleNamespace(sleep=signal_once_saved))
+        mmuav(*command, "--rows", "tiny")
+    assert stop.value.code == 128 + signal.SIGTERM and read_checkpoint(run / "last.pth")["meta"]["iter"] < 60
+
     assert "broken, seed 0" in refusal(*command, "--jobs", 2)
+    assert "Resumed" in (run / "output.log").read_text() and rows(out / "mine.csv")[1]["seeds"] == "1"
+
     first = (out / "runs/tiny/seed_0/last.pth").stat().st_mtime_ns
     mmuav(*command, "--seeds", 2, "--rows", "tiny", "--processes", 2)
     assert (out / "runs/tiny/seed_0/last.pth").stat().st_mtime_ns == first
@@ -64,18 +80,6 @@ def test_a_failed_row_loses_no_other_and_finished_runs_are_kept(table, data, tmp
     page = (out / "mine.md").read_text("utf-8")
     assert r"| =1+1 \| \<b\> | 2 |" in page and "60 steps" in page and (out / "mine.png").stat().st_size
     assert "another train_cfg" in refusal(*command[:-1], 61, "--rows", "tiny")
-
-
-def test_a_signal_saves_the_run_and_the_same_command_goes_on(table, data, tmp_path):
-    command = ["reproduce", table, "--data", data, "--out", "out", "--steps", 150, "--rows", "tiny"]
-    process, run = start(*command), tmp_path / "out/runs/tiny/seed_0"
-    while not (run / "last.pth").exists():
-        assert process.poll() is None, process.stdout.read()
-        time.sleep(0.02)
-    process.terminate()
-    assert process.wait() == 128 + signal.SIGTERM and read_checkpoint(run / "last.pth")["meta"]["iter"] < 150
-    mmuav(*command)
-    assert "Resumed" in (run / "output.log").read_text() and rows(tmp_path / "out/mine.csv")[1]["seeds"] == "1"
 
 
 def test_rows_are_timed_in_turns_and_again_when_one_is_added(trained, data, tmp_path, monkeypatch):

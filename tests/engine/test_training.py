@@ -6,7 +6,7 @@ import time
 
 import pytest
 import torch
-from helpers import CLASSES, TINY, make_dataset, mmuav, refusal, start, tool, write
+from helpers import CLASSES, TINY, make_dataset, mmuav, quick_run, refusal, start, tool, write
 
 from mmuav import Detector
 from mmuav.apis.training import train
@@ -158,15 +158,16 @@ def test_lasting_nan_stops_and_keeps_the_last_good_checkpoint(data, monkeypatch)
     assert checkpoint["meta"]["iter"] == 6 and all(x.isfinite().all() for x in checkpoint["state_dict"].values())
 
 
-@pytest.mark.parametrize("precision", ["bf16", "fp16"])
-def test_mixed_precision_takes_steps(data, precision):
-    runner = run("kestrel_n", data, "run", [*FAST, "train_cfg.max_iters=8", f"optim_wrapper.precision={precision}"])
-    assert runner.optim_wrapper.updates >= 4
+@pytest.mark.parametrize(("precision", "steps", "updates"), [("bf16", 2, 2), ("fp16", 8, 4)])
+def test_mixed_precision_takes_steps(data, precision, steps, updates):
+    """fp16 skips steps until its loss scale has settled."""
+    runner = quick_run(data, options={"optim_wrapper.precision": precision}, steps=steps).runner
+    assert runner.optim_wrapper.updates >= updates
 
 
 def test_minutes_run_the_whole_schedule(data, monkeypatch):
     ticks = iter(range(10**6))
-    monkeypatch.setattr(time, "time", lambda: 1e9 + 0.05 * next(ticks))
+    monkeypatch.setattr(time, "time", lambda: 1e9 + 0.2 * next(ticks))
     runner = run("kestrel_n", data, "run", [*FAST, "train_cfg.minutes=1"])
     state = runner.train_loop.state
     assert state.progress == 1 and 50 < state.seconds <= 60 and "mAP" in state.history[-1]
