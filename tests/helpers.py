@@ -1,6 +1,7 @@
 """Synthetic scenes, datasets and videos, and ways to run the commands."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -112,6 +113,11 @@ def tool(name, *args):
 
     with mock.patch.object(sys, "argv", [name, *map(str, args)]):
         runpy.run_path(str(ROOT / "tools" / name), run_name="__main__")
+
+
+def documented_files():
+    """The Python blocks of docs/extending.md, by the file name in their first line."""
+    return dict(re.findall(r"```python\n# (\S+)\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL))
 
 
 def lines(path):

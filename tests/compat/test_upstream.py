@@ -38,7 +38,7 @@ def test_blocks_build_from_mmdets_registry(name):
 def test_plugins_and_neck_in_a_stock_detector(tmp_path):
     from mmdet.registry import MODELS
 
-    example = (ROOT / "docs" / "extending.md").read_text().split("```python")[1].split("```")[0]
+    example = helpers.documented_files()["retinanet.py"]
     with DefaultScope.overwrite_default_scope("mmdet"):
         model = MODELS.build(Config.fromfile(write(tmp_path / "retinanet.py", example)).model)
     one_step(model)

@@ -283,6 +283,25 @@ def test_a_mean_and_std_travel_into_every_back_end_and_into_fine_tuning(data, pr
     assert quick_run(data, weights=result.checkpoint).runner.spec.std == preprocessor["std"]
 
 
+@both_recipes
+def test_stock_parts_together_resume_and_deploy(data, recipe):
+    options = {
+        "model.bbox_head.loss_bbox": dict(type="mmuav.WiseIoULoss"),
+        "model.bbox_head.loss_cls": dict(type="mmdet.QualityFocalLoss"),
+        "model.train_cfg": dict(assigner=dict(type="mmyolo.BatchTaskAlignedAssigner")),
+        "train_dataloader.dataset.pipeline": [dict(type="mmdet.RandomFlip", prob=0.5), dict(type="mmuav.Fog")],
+        "train_dataloader.sampler": dict(type="DefaultSampler"),
+        "param_scheduler": [dict(type="MultiStepLR", by_epoch=False, milestones=[3], gamma=0.5)],
+        "optim_wrapper.optimizer": dict(_delete_=True, type="AdamW", lr=0.01),
+        "optim_wrapper.clip_grad": dict(type="value", clip_value=1.0),
+        "default_hooks.logger": dict(type="LoggerHook"),
+    }
+    quick_run(data, recipe, options, work_dir="run")
+    result = mmuav.train(recipe, work_dir="run", resume=True, steps=4)
+    assert result.runner.iter == 4 and result.runner.optim_wrapper.param_groups[0]["lr"] == pytest.approx(0.005)
+    assert_deploys_alike(result, data)
+
+
 def test_weights_that_fit_nothing_are_refused(data, tmp_path):
     torch.save({"other.weight": torch.ones(1)}, "wrong.pth")
     backbone = dict(SMALL_RESNET, init_cfg=dict(type="Pretrained", checkpoint=str(tmp_path / "wrong.pth")))
