@@ -51,6 +51,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
         ("train_cfg.typo", 1, "typo"),
         ("optim_wrapper.paramwise_cfg.norm_decay", 0, "norm_decay_mult"),
         ("optim_wrapper.paramwise_cfg.custom_keys.bakbone.lr_mult", 0, "bakbone"),
+        ("optim_wrapper.clip_grad", dict(type="value", clip_value=1.0), "max_norm.*_delete_"),
         ("param_schedulers", [], "Did you mean param_scheduler"),
         ("log_processor.window_size", 5, "log_processor"),
         ("default_hooks.checkpoint.typo", 5, "typo"),

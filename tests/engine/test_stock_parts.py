@@ -133,6 +133,24 @@ def test_a_stock_scheduler_sets_the_rate(data, recipe):
     assert rates == pytest.approx([0.005] + [0.01] * 5 + [0.001] * 6)
 
 
+def test_a_resumed_run_takes_a_new_rate_schedule_or_length_but_no_other_optimiser(data):
+    def resumed(options=None, **flags):
+        return mmuav.train("kestrel_n", work_dir="run", resume=True, options=options, **flags).runner.rates
+
+    watched(data, work_dir="run", epochs=1)
+    halved = {"optim_wrapper.optimizer.lr": 0.005}
+    assert resumed(halved, epochs=2) == pytest.approx(watched(data, options=halved, epochs=2).rates[6:])
+    schedulers = [
+        dict(type="CosineAnnealingLR", by_epoch=False),
+        dict(type="MultiStepLR", milestones=[1, 3], gamma=0.5),
+    ]
+    whole = watched(data, options={**halved, "param_scheduler": schedulers}, epochs=4).rates
+    assert resumed({"param_scheduler": schedulers}, epochs=3)[0] == pytest.approx(0.005 * 0.25 * 0.5)
+    assert resumed(epochs=4) == pytest.approx(whole[18:])
+    with pytest.raises(UserError, match="another model or optimiser"):
+        resumed({"optim_wrapper.optimizer.type": "AdamW"}, epochs=5)
+
+
 def test_a_time_budget_fits_a_stock_schedule_in(data, monkeypatch):
     ticks = iter(range(10**6))
     monkeypatch.setattr("time.time", lambda: 1e9 + 0.05 * next(ticks))
@@ -293,7 +311,7 @@ def test_stock_parts_together_resume_and_deploy(data, recipe):
         "train_dataloader.sampler": dict(type="DefaultSampler"),
         "param_scheduler": [dict(type="MultiStepLR", by_epoch=False, milestones=[3], gamma=0.5)],
         "optim_wrapper.optimizer": dict(_delete_=True, type="AdamW", lr=0.01),
-        "optim_wrapper.clip_grad": dict(type="value", clip_value=1.0),
+        "optim_wrapper.clip_grad": dict(_delete_=True, type="value", clip_value=1.0),
         "default_hooks.logger": dict(type="LoggerHook"),
     }
     quick_run(data, recipe, options, work_dir="run")

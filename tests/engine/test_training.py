@@ -167,10 +167,10 @@ def test_mixed_precision_takes_steps(data, precision, steps, updates):
 
 def test_minutes_run_the_whole_schedule(data, monkeypatch):
     ticks = iter(range(10**6))
-    monkeypatch.setattr(time, "time", lambda: 1e9 + 0.2 * next(ticks))
-    runner = run("kestrel_n", data, "run", [*FAST, "train_cfg.minutes=1"])
+    monkeypatch.setattr(time, "time", lambda: 1e9 + 0.05 * next(ticks))
+    runner = run("kestrel_n", data, "run", [*FAST, "train_cfg.minutes=0.5"])
     state = runner.train_loop.state
-    assert state.progress == 1 and 50 < state.seconds <= 60 and "mAP" in state.history[-1]
+    assert state.progress == 1 and 25 < state.seconds <= 30 and "mAP" in state.history[-1]
     assert runner.optim_wrapper.param_groups[0]["lr"] < 0.05 * runner.cfg.optim_wrapper.optimizer.lr
 
 

@@ -1,5 +1,6 @@
 """Precision and accumulation, applied to the model from outside."""
 
+import inspect
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,6 +35,8 @@ class MixedOptimWrapper(optim.OptimWrapper):
         max_norm: float | None = None,
     ) -> None:
         super().__init__(optimizer, accumulative_counts or 1, dict(max_norm=max_norm) if max_norm else clip_grad)
+        if self.clip_grad_kwargs:  # upstream would find a wrong key only at the first update
+            inspect.signature(self.clip_func).bind([], **self.clip_grad_kwargs)
         self.precision = mixed_precision() if precision == "auto" else precision
         if self.precision not in _DTYPES:
             raise UserError(f"optim_wrapper.precision must be auto, fp32, fp16 or bf16, not {precision!r}")
