@@ -73,7 +73,7 @@ def mmuav(*args):
 
 
 # Each recipe, cut down to steps of milliseconds.
-_SMALL_MODEL = dict(
+SMALL_MODEL = dict(
     backbone=dict(_delete_=True, type="mmuav.KestrelBackbone", widths=[8, 8, 16, 16], out_indices=(1, 2)),
     neck=dict(_delete_=True, type="mmuav.KestrelNeck", out_channels=[16, 16]),
 )
@@ -87,7 +87,7 @@ def quick_run(data, recipe="kestrel_n", options=None, **flags):
     """`mmuav.train` of a tiny model, with six steps to an epoch of the `data` fixture."""
     from mmuav import train
 
-    model = {f"model.{key}": value for key, value in _SMALL_MODEL.items()}
+    model = {f"model.{key}": value for key, value in SMALL_MODEL.items()}
     options = {**model, **RECIPES[recipe], "optim_wrapper.precision": "fp32", **(options or {})}
     length = {} if flags.keys() & {"epochs", "minutes"} else dict(steps=2)
     return train(recipe, data, options=options, **length | flags)

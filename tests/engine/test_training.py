@@ -6,7 +6,7 @@ import time
 
 import pytest
 import torch
-from helpers import CLASSES, TINY, make_dataset, mmuav, quick_run, refusal, start, tool, write
+from helpers import CLASSES, SMALL_MODEL, TINY, make_dataset, mmuav, quick_run, refusal, start, tool, write
 
 from mmuav import Detector
 from mmuav.apis.training import train
@@ -23,7 +23,8 @@ FAST = [*TINY, "train_dataloader.dataset.crops_per_image=1", "train_cfg.max_epoc
 
 
 def run(name, data, folder, options, resume=False):
-    return train(name, data, work_dir=folder, resume=resume, options=parse_options(options)).runner
+    small = {f"model.{key}": value for key, value in SMALL_MODEL.items()} if name == "yolov11" else {}
+    return train(name, data, work_dir=folder, resume=resume, options=small | parse_options(options)).runner
 
 
 def at_step(monkeypatch, step, action):
