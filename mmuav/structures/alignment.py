@@ -37,9 +37,7 @@ class View:
         if not height or not width:
             return np.zeros((0, 2), np.float32)
         strength = cv2.cornerMinEigenVal(self.thumbnail, 5)[: _ROWS * height, : _COLUMNS * width]
-        cv2.rectangle(
-            strength, (0, 0), self.thumbnail.shape[::-1], 0, 2 * _REACH
-        )  # its patches are half made up
+        cv2.rectangle(strength, (0, 0), self.thumbnail.shape[::-1], 0, 2 * _REACH)  # its patches are half made up
         cells = strength.reshape(_ROWS, height, _COLUMNS, width).swapaxes(1, 2).reshape(_ROWS * _COLUMNS, -1)
         places = cells.argmax(1)
         best = cells[np.arange(len(cells)), places]
