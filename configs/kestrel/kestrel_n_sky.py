@@ -17,8 +17,10 @@ train_dataloader = dict(
         developed=0.7,
         thermal=0.15,
         light=0.8,
+        crops_per_image=32,
         cache_gb=32.0,
     ),
 )
 optim_wrapper = dict(clip_grad=dict(max_norm=3200.0))
 train_cfg = dict(max_iters=20000, val_interval=1000)
+custom_hooks = [dict(type="mmuav.EMAHook", decay=0.998, ramp=1000), dict(type="mmuav.MiningHook")]
