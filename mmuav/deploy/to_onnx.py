@@ -26,7 +26,8 @@ def trace(model: Deployed) -> onnx.ModelProto:
             output_names=list(OUTPUTS),
             dynamic_axes={FRAMES: {1: "height", 2: "width"}, **{name: {0: "candidates"} for name in OUTPUTS}},
             opset_version=OPSET,
-            dynamo=False,  # the default exporter takes several times as long, and MMDeploy cannot use it
+            # The default exporter cannot follow how candidates are selected, and MMDeploy cannot use it.
+            dynamo=False,
         )
     return onnx.load_from_string(buffer.getvalue())
 
