@@ -1,4 +1,4 @@
-"""How well a model finds drones in pictures that it was not trained for, by default the bundled model.
+"""How well a model finds drones in pictures or video that it was not trained for, by default the bundled model.
 
 A hit is a predicted centre inside a labelled box, so that loose and tight labels compare. tracking.py scores clips.
 """
@@ -10,6 +10,7 @@ import numpy as np
 from mmuav import Detector
 from mmuav.data.pixels import read_record
 from mmuav.data.reading import read_corpus, records_of
+from mmuav.evaluation.predictions import predict
 from mmuav.structures.detections import Detections
 
 
@@ -43,11 +44,13 @@ def main() -> None:
     parser.add_argument("--split", default="val")
     parser.add_argument("--every", type=int, default=1, help="take every Nth picture")
     parser.add_argument("--score-thr", type=float, help="default: the model's")
+    parser.add_argument("--stills", action="store_true", help="take a video's frames without their motion")
     args = parser.parse_args()
     detector = Detector(args.model, score_thr=0.01)
     threshold = args.score_thr or detector.backend.spec.score_thr
     records = records_of(read_corpus(args.data), args.split)[:: args.every]
-    frames = [(detector(read_record(record)), record.boxes) for record in records]
+    found = [detector(read_record(record)) for record in records] if args.stills else predict(detector, records)
+    frames = [(detections, record.boxes) for detections, record in zip(found, records)]
     drone = detector.classes.index("drone")
     print(f"{len(frames)} pictures")
     report("drone", [(found[found.labels == drone], boxes) for found, boxes in frames], threshold)

@@ -9,8 +9,6 @@ import numpy as np
 
 from mmuav import Detector
 from mmuav.data.reading import read_corpus
-from mmuav.inference.decoding import frames_of
-from mmuav.inference.frames import Source
 from mmuav.inference.tracked import SAME_OBJECT, WEAK
 from mmuav.inference.tracking import Tracker
 from mmuav.structures.detections import merge
@@ -38,9 +36,11 @@ def main() -> None:
     parser.add_argument("data")
     parser.add_argument("--model")
     parser.add_argument("--split", default="val")
-    parser.add_argument("--score-thr", type=float, default=0.25)
+    parser.add_argument("--score-thr", type=float, help="default: the model's")
     args = parser.parse_args()
-    corpus, detector = read_corpus(args.data), Detector(args.model, WEAK * args.score_thr)
+    corpus, detector = read_corpus(args.data), Detector(args.model)
+    args.score_thr = args.score_thr or detector.score_thr
+    detector.score_thr = WEAK * args.score_thr
     tallies, objects, minutes = dict(frames=Tally(), tracks=Tally()), 0, 0.0
     clips = [
         (path, {r.frame: r for r in group})
@@ -49,13 +49,14 @@ def main() -> None:
     for path, records in clips:
         tracker, alerts, votes = Tracker(len(detector.classes), args.score_thr), defaultdict(list), defaultdict(Counter)
         first_seen, truths, on_object = None, Counter(), defaultdict(Counter)
-        for frame in frames_of(Source(path, "video")):
+        for result in detector.stream(path):
+            frame = result.frame
             if (record := records.get(frame.index)) is None:
                 continue
             names = [corpus.classes[label] for label in record.labels]
             truths.update(names)
             first_seen = frame.seconds if first_seen is None and names else first_seen
-            found = merge(detector(frame.image), SAME_OBJECT, across_classes=True)
+            found = merge(result, SAME_OBJECT, across_classes=True)
             step = tracker.update(found, frame.image, frame.index, frame.seconds)
             objects, minutes = objects + len(names), minutes + 1 / float(frame.rate) / 60
             raising = dict(frames=found.scores[found.scores >= args.score_thr] > 0)
