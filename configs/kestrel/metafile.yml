@@ -23,14 +23,8 @@ Models:
   In Collection: Kestrel
   Config: configs/kestrel/kestrel_n_sky.py
   Metadata:
-    Parameters: 270106
-    FLOPs: 2330000000
-- Name: kestrel_n_sky_finish
-  In Collection: Kestrel
-  Config: configs/kestrel/kestrel_n_sky_finish.py
-  Metadata:
-    Parameters: 270106
-    FLOPs: 2330000000
+    Parameters: 270394
+    FLOPs: 2390000000
 - Name: kestrel_s
   In Collection: Kestrel
   Config: configs/kestrel/kestrel_s.py

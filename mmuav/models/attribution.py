@@ -98,13 +98,15 @@ def attribute(model: UAVDetector, images: Tensor, layers: Sequence[str], label: 
     if label is not None:
         views = [(levels, [level[:, label, None] for level in logits]) for levels, logits in views]
     scores = model.candidates(views, _LEAST_SCORE)[1]
+    if not len(scores):
+        return images.new_zeros(images.shape[2:]), 0.0
     target = -torch.log1p(-scores * (1 - 1e-6)).sum()
     outputs = [output for output in outputs if output.features.requires_grad]
     gradients = torch.autograd.grad(target, [output.features for output in outputs], materialize_grads=True)
     maps = {layer: images.new_zeros(images.shape[2:]) for layer in layers}
     for output, gradient in zip(outputs, gradients):
         maps[output.layer] += _evidence(output, gradient, *images.shape[2:])
-    return _peaking_at_one(sum(map(_peaking_at_one, maps.values()))), max(scores.tolist(), default=0.0)
+    return _peaking_at_one(sum(map(_peaking_at_one, maps.values()))), max(scores.tolist())
 
 
 def _peaking_at_one(heat: Tensor) -> Tensor:

@@ -180,7 +180,8 @@ def test_fine_tuning_on_other_classes_keeps_their_names_as_text(trained, tmp_pat
     data = make_dataset(tmp_path / "data", classes=names)
     assert "--class-map" in refusal("train", "kestrel_n", "--data", data, "--resume", trained / "last.pth")
     mmuav("train", "kestrel_n", "--data", data, "--weights", trained, "--steps", 1, "--work-dir", "run")
-    assert Detector("run").classes == load_config("run/config.py").test_dataloader.dataset.metainfo.classes == names
+    written = load_config("run/config.py").test_dataloader.dataset.metainfo.classes
+    assert Detector("run").classes == written == [*names, "bird"]  # which the starting weights go on teaching
 
 
 def test_mistakes_are_named(data, tmp_path):
