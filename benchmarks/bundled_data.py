@@ -23,8 +23,8 @@ from mmuav.io.images import read_image
 
 FRAME_STRIDE = 10
 VAL_EVERY = 25  # of the training clips. The dataset's own validation clips stay unseen
-SIZE = (640, 512)
-VAL_SCENES = 100
+SIZE = (960, 384)
+VAL_SCENES = 40
 
 
 def tighten(image: np.ndarray, box: np.ndarray) -> np.ndarray:
@@ -78,7 +78,7 @@ def write_backdrops(folder: Path, count: int, photos: list[Path], first: int) ->
         else:
             scene = draw_scene(photo, rng, SIZE)
         if is_thermal:
-            scene.image[:] = scene.image[:, :, 1:2]
+            scene.image[:] = scene.image[:, :, :1]  # in blue, lamps are faintest
         write_example(folder, f"{'train' if number < count else 'val'}/{number:06d}", *scene)
 
 

@@ -15,7 +15,7 @@ from mmuav.data.drawn.sprites import Light, Pose, Sprite, render
 LEVEL = 170  # the grey level of the light in which figures are rendered
 LITTER = -1
 _LITTER_SHARE = 0.15
-_SPECK_BOX = 6
+_SPECK_BOX = 8
 
 
 @dataclass(frozen=True)
@@ -91,14 +91,14 @@ def random_figure(rng: np.random.Generator, longest: float, classes: Collection[
 def random_speck(rng: np.random.Generator, classes: Collection[str]) -> Figure:
     """Too far off to have a shape. Only its flutter tells a bird from a drone."""
     label = _label_among(classes, dict(drone=0.7, bird=0.3), rng)
-    centre, radii = rng.random(2), rng.uniform(0.5, 1.1) * np.array([rng.uniform(1, 1.7), 1])
+    centre, radii = rng.random(2), rng.uniform(0.6, 1.6) * np.array([rng.uniform(1, 1.7), 1])
     colour = np.append(np.full(3, rng.choice([30, 400], p=[0.7, 0.3])), 1) * rng.uniform(0.15, 0.9)
-    offsets = np.arange(-5, 6)[:, None] + 0.5 - centre
+    offsets = np.arange(-7, 8)[:, None] + 0.5 - centre
     box = np.concatenate([centre - _SPECK_BOX / 2, centre + _SPECK_BOX / 2])
     looks = []
     for beat in np.exp(rng.normal(0, 0.3, (3, 2))) if CLASSES[label] == "bird" else [1]:
         across, down = np.exp(-0.5 * (offsets / (radii * beat)) ** 2).T
-        looks.append(Sprite((np.outer(down, across)[:, :, None] * colour).astype(np.float32), -5, -5, box))
+        looks.append(Sprite((np.outer(down, across)[:, :, None] * colour).astype(np.float32), -7, -7, box))
     return Figure(label, looks)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from mmuav.data.drawn.shapes import paint
 
 _ZOOM = 2  # scenery is drawn this much enlarged, for smooth edges
+_GLARE = 32  # pixels around a lamp
 _SKIES = np.array([(200, 140, 90), (225, 180, 130), (200, 175, 150), (195, 190, 185), (240, 236, 232), (160, 125, 115)])
 
 
@@ -173,3 +174,19 @@ def add_skyline(image: np.ndarray, rng: np.random.Generator, count: int) -> np.n
     cover = cv2.cvtColor(cv2.extractChannel(layer, 3), cv2.COLOR_GRAY2BGR)
     behind = cv2.subtract(image, cv2.multiply(image, cover, scale=opacity / 255))
     return cv2.add(behind, colour)
+
+
+def at_dusk(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """With black shadows, and lamps that glare."""
+    levels = 255 * rng.uniform(0.25, 0.9) * np.linspace(0, 1, 256) ** rng.uniform(1.2, 2.5)
+    image = cv2.LUT(image, levels.astype(np.uint8))
+    offsets = np.arange(-_GLARE, _GLARE, dtype=np.float32)
+    for _ in range(rng.poisson(image.size / 3 / 110**2)):
+        x, y = rng.integers(image.shape[1::-1])
+        radius = np.exp(rng.uniform(0, 1.4))
+        spread = (offsets[:, None] / radius) ** 2 + (offsets / radius / rng.uniform(1, 1.7)) ** 2
+        glare = rng.uniform(100, 700) * (1 + spread) ** -rng.uniform(1.2, 2.5)
+        behind = image[y : y + 2 * _GLARE, x : x + 2 * _GLARE]
+        colour = rng.uniform((0.1, 0.4, 1), (1, 1, 1)) ** rng.uniform(0.3, 1.5)  # from sodium to white
+        behind[:] = (behind + glare[: behind.shape[0], : behind.shape[1], None] * colour).clip(0, 255)
+    return image

@@ -10,7 +10,7 @@ import numpy as np
 from mmuav.data.drawn.camera import develop, reframe, weather
 from mmuav.data.drawn.figures import CLASSES, LEVEL, LITTER, Figure, glowing, lit, moved, random_figure
 from mmuav.data.drawn.movement import Imprint, add_mover, random_path
-from mmuav.data.drawn.scenery import add_skyline, sky
+from mmuav.data.drawn.scenery import add_skyline, at_dusk, sky
 from mmuav.data.drawn.sprites import Sprite, overlay
 from mmuav.structures.boxes import intersection
 
@@ -117,7 +117,9 @@ def draw_backdrop(photo: np.ndarray, rng: np.random.Generator, width: int, heigh
     """A view of the photo, or a drawn sky in its place, at times behind a drawn skyline."""
     kind = rng.random()
     image = sky(rng, width, height) if kind < 0.36 else weather(reframe(photo, rng, width, height), rng)
-    return add_skyline(image, rng, int(rng.integers(2, 11))) if kind < 0.46 else image
+    if kind < 0.5:
+        image = add_skyline(image, rng, int(rng.integers(3, 13)))
+    return at_dusk(image, rng) if rng.random() < 0.12 else image
 
 
 def draw_scene(photo: np.ndarray, rng: np.random.Generator, size: tuple[int, int] | None = None) -> Scene:
