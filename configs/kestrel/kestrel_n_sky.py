@@ -1,7 +1,7 @@
 # The bundled model: drawn objects among real ones, visible and thermal, with motion. See docs/model-card.md.
 _base_ = "kestrel_n.py"
 
-framing = dict(size=960, max_zoom=1.0)
+framing = dict(size=960, max_zoom=2.0)
 # Naming an object is harder than boxing it.
 model = dict(motion_gaps=(0.07, 0.2), bbox_head=dict(loss_weights=(2.0, 3.0, 2.0), background_weight=3.0))
 train_dataloader = dict(
@@ -17,8 +17,9 @@ train_dataloader = dict(
         developed=0.7,
         thermal=0.15,
         light=0.8,
+        motion=dict(dropped=0.6),
         crops_per_image=32,
-        cache_gb=32.0,
+        cache_gb=64.0,
     ),
 )
 optim_wrapper = dict(clip_grad=dict(max_norm=3200.0))
