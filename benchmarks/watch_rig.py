@@ -107,7 +107,7 @@ def frames_of(video: Path, size: tuple[int, int], stride: int = 1) -> Iterable[n
 
 
 def encode(path: Path, frames: Iterable[np.ndarray], rate: int, **options: str) -> None:
-    """As cameras do: H.264 with CABAC and no B-frames, and a keyframe every 2 s."""
+    """As cameras do: H.264 with CABAC and no B-frames, and a keyframe at least every 2 s."""
     with av.open(str(path), "w") as out:
         stream = out.add_stream("libx264", rate, dict(preset="veryfast", bf="0", g=str(2 * rate), **options))
         for number, frame in enumerate(frames):

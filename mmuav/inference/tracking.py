@@ -12,6 +12,7 @@ from mmuav.structures.detections import Detections
 _CROP = 128
 _FIRST_STEP = 0.06  # of the frame's long side: how far an object of unknown speed may move in 1/30 s
 _FRAME = 1 / 30
+_STRAIGHT = 1.0  # seconds between frames, past which a drone's last velocity says nothing of its next place
 
 
 @dataclass
@@ -88,7 +89,7 @@ class Tracker:
         for row, track in zip(costs, self.tracks):
             elapsed, side = seconds - track.last[1], _sides(track.box)
             expected, frames = _centres(track.box), max(elapsed, step, _FRAME) / _FRAME
-            if track.velocity is None:
+            if track.velocity is None or step > _STRAIGHT:
                 reach = side + _FIRST_STEP * max(self._shape) * np.sqrt(frames)
             else:
                 expected = expected + track.velocity * elapsed

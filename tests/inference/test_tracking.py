@@ -43,3 +43,8 @@ def test_class_is_decided_over_the_track():
 @pytest.mark.parametrize("rate", [2, 0.2])
 def test_a_slow_model_still_tracks(rate):
     assert len(follow([[(50 + 40 * n, 200, 0.7, 0)] for n in range(12)], rate=rate)[1]) == 1
+
+
+def test_an_object_that_turns_between_slow_frames_keeps_its_track():
+    steps, _ = follow([[(300 + 200 * (n % 2), 200, 0.5, 0)] for n in range(12)], rate=0.5)
+    assert {track_id for step in steps for track_id in step.track_ids} == {1}
