@@ -1,6 +1,7 @@
 # The bundled model: drawn objects among real ones, visible and thermal, with motion. See docs/model-card.md.
 _base_ = "kestrel_n.py"
 
+pretrained = None
 framing = dict(size=960, max_zoom=2.0)
 # Naming an object is harder than boxing it.
 model = dict(motion_gaps=(0.07, 0.2), bbox_head=dict(loss_weights=(2.0, 3.0, 2.0), background_weight=3.0))

@@ -30,7 +30,7 @@ def _from_scratch(config: Config) -> None:
     from mmuav.engine.config import dicts_in
     from mmuav.models.normalisation import is_pretrained
 
-    config.load_from = None
+    config.update(load_from=None, pretrained=None)
     for part in dicts_in(config.model):
         if is_pretrained(part):
             part["init_cfg"] = None

@@ -19,6 +19,10 @@ _LEAST_SHARE = 0.1  # of the parameters; with fewer it would be a run from scrat
 _BRANCH = re.compile(r"(bbox_head\.(?:guide\.)?(?:box|class)_branches\.)(\d+)(\..*)")
 
 
+class OfAnotherModel(UserError):
+    pass
+
+
 def read_weights(path: str | Path) -> tuple[dict[str, Tensor], list[str]]:
     """The weights and class names in our checkpoint, an OpenMMLab one, a bare state dict or an ultralytics file."""
     path = find_checkpoint(path)
@@ -51,15 +55,24 @@ def _align_levels(weights: dict[str, Tensor], own: dict[str, Tensor]) -> dict[st
     return {_BRANCH.sub(lambda m: f"{m[1]}{int(m[2]) + counts[0] - counts[1]}{m[3]}", k): v for k, v in weights.items()}
 
 
+def _fit_motion_planes(weights: dict[str, Tensor], model: Any) -> None:
+    """Planes that the model lacks go into the first batch norm, at the level that they have in a still."""
+    first = input_layer(model)
+    name = next((name for name, module in model.named_modules() if module is first), "")
+    if getattr(weight := weights.get(f"{name}.weight"), "ndim", 0) != 4:
+        return
+    dropped = weights[f"{name}.weight"][:, first.in_channels :].sum((1, 2, 3))
+    weights[f"{name}.weight"] = fit_planes(weight, first.in_channels)
+    if dropped.any() and (key := name.removesuffix("conv") + "bn.running_mean") in weights:
+        weights[key] = weights[key] - dropped * model.data_preprocessor.padding[-1]
+
+
 def transfer(model: Any, classes: Sequence[str], path: str | Path) -> list[str]:
     """Load every layer that matches in name and shape; a class layer's rows go by class name. Gives the report."""
     own = model.state_dict()
     weights, old_classes = read_weights(path)
     weights = _align_levels(weights, own)
-    first = input_layer(model)
-    for name, module in model.named_modules():
-        if module is first and getattr(weights.get(key := f"{name}.weight"), "ndim", 0) == 4:
-            weights[key] = fit_planes(weights[key], first.in_channels)
+    _fit_motion_planes(weights, model)
     old_rows = {class_key(name): row for row, name in enumerate(old_classes)}
     shared = {row: old_rows[class_key(name)] for row, name in enumerate(classes) if class_key(name) in old_rows}
     class_layers = [
@@ -88,7 +101,7 @@ def transfer(model: Any, classes: Sequence[str], path: str | Path) -> list[str]:
         total[key.partition(".")[0]] += weight.numel()
         loaded[key.partition(".")[0]] += weight.numel() * (key in taken)
     if loaded.total() < _LEAST_SHARE * total.total():
-        raise UserError(f"{path} is of another model: only {loaded.total():,} of {total.total():,} parameters fit")
+        raise OfAnotherModel(f"{path} is of another model: only {loaded.total():,} of {total.total():,} parameters fit")
     model.load_state_dict(taken, strict=False)
     fresh = sorted({".".join(name.split(".")[:4]) for name in broken})
     return [

@@ -8,7 +8,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "config", nargs="?", default="kestrel_n", help="such as rsb_yolov11_fast (default: %(default)s)"
     )
-    parser.add_argument("--minutes", type=float, default=3.0, help="the time for training (default: %(default)s)")
+    parser.add_argument("--minutes", type=float, default=1.0, help="the time for training (default: %(default)s)")
     parser.add_argument("--work-dir", type=Path)
 
 

@@ -18,7 +18,7 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 from mmuav.checkpoints.format import BEST, describe, find_checkpoint, write_checkpoint
-from mmuav.checkpoints.transfer import transfer
+from mmuav.checkpoints.transfer import OfAnotherModel, transfer
 from mmuav.engine import machine, resuming
 from mmuav.engine.config import config_errors, config_text
 from mmuav.engine.cpu_training import speed_up
@@ -262,8 +262,10 @@ class Runner(runner.Runner):
 
     def load_or_resume(self) -> None:
         """With `resume`, `load_from` is the run to go on with. Without, it is what is tested or fine-tuned."""
-        if self._has_loaded or not self._load_from:
+        if self._has_loaded:
             return
+        if not self._load_from:
+            return self._start_from_pretrained()
         if self._resume and self.is_training:
             self.resume(self._load_from)
         elif self.is_training:
@@ -273,6 +275,17 @@ class Runner(runner.Runner):
             with config_errors(self.cfg):
                 self.load_checkpoint(str(find_checkpoint(self._load_from)), strict=True)
         self._has_loaded = True
+
+    def _start_from_pretrained(self) -> None:
+        """A config's `pretrained` weights are an offer, which a changed model may have no use for."""
+        if not (self.is_training and self.cfg.get("pretrained")):
+            return
+        try:
+            report = transfer(self.plain_model, self.spec.classes, self.cfg.pretrained)
+        except OfAnotherModel as error:
+            report = [f"{error}, so this run does not start from it."]
+        for line in report:
+            self.logger.info(line)
 
     def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
         resuming.resume(self, filename)

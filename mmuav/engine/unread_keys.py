@@ -12,7 +12,7 @@ READ = (
     "custom_hooks", "load_from", "resume", "launcher", "env_cfg", "log_processor", "log_level", "visualizer",
     "default_scope", "randomness", "experiment_name", "model_wrapper_cfg", "sync_bn", "find_unused_parameters",
     "compile", "activation_checkpointing", "efficient_conv_bn_eval", "custom_imports", "runner_type",
-    "data", "framing", "keep_classes",
+    "data", "framing", "keep_classes", "pretrained",
 )  # fmt: skip
 _NESTED = dict(
     data=("paths", "class_map", "frame_stride", "split_seed", "where"),

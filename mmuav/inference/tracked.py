@@ -11,7 +11,7 @@ from mmuav.inference.frames import Frame, Source
 from mmuav.inference.tracking import Track, Tracker
 from mmuav.structures.detections import Detections, merge
 
-WEAK = 0.4  # of the threshold: the least score that continues a track
+WEAK = 0.4  # of the threshold: the least score that a track takes
 SAME_OBJECT = 0.3  # IoU at which two boxes, of any classes, are one to the tracker
 
 

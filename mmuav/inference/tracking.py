@@ -13,11 +13,15 @@ _CROP = 128
 _FIRST_STEP = 0.06  # of the frame's long side: how far an object of unknown speed may move in 1/30 s
 _FRAME = 1 / 30
 _STRAIGHT = 1.0  # seconds between frames, past which a drone's last velocity says nothing of its next place
+_MOST_FAINT = 64  # tracks, past which a weak detection starts none
 
 
 @dataclass
 class Track:
-    """`first` and `last` are a frame number and its time. `velocity` is in pixels a second, once known."""
+    """`first` and `last` are a frame number and its time. `velocity` is in pixels a second, once known.
+
+    `id` is 0 until it is first shown. It has `travelled` once its centre has left the place of its first box.
+    """
 
     id: int
     box: np.ndarray
@@ -25,6 +29,8 @@ class Track:
     first: tuple[int, float]
     last: tuple[int, float]
     velocity: np.ndarray | None = None
+    origin: np.ndarray | None = None
+    travelled: bool = False
     hits: int = 0
     evidence: float = 0.0
     confirmed: tuple[int, float] | None = None
@@ -55,9 +61,10 @@ def _sides(boxes: np.ndarray) -> np.ndarray:
 
 
 class Tracker:
-    """A detection of at least `score_thr` starts a track, and a weaker one may continue it.
+    """Every detection starts or continues a track, which is shown while it scores `score_thr` or once it is confirmed.
 
-    A track is confirmed when its scores add up to `confirm`, less a little for each frame missed. It ends after
+    A track is confirmed when its scores add up to `confirm`, less a little for each frame missed. Weaker scores count
+    only while it travels, since a twig gives them too, and until it is first shown a miss halves its sum. It ends after
     `patience` seconds unseen, or a fifth of that if never confirmed.
     """
 
@@ -102,8 +109,8 @@ class Tracker:
         """Strong detections choose first, and confirmed tracks before new ones; then the nearest pair wins."""
         paired: dict[int, Track] = {}
         rows, columns = np.nonzero(costs < 1)
-        new, taken = np.array([track.confirmed is None for track in self.tracks], bool), set()
-        for at in np.lexsort((costs[rows, columns] + 0.5 * new[rows], ~strong[columns])):
+        doubt, taken = np.array([(not track.confirmed) + (not track.id) for track in self.tracks], int), set()
+        for at in np.lexsort((costs[rows, columns] + 0.5 * doubt[rows], ~strong[columns])):
             if rows[at] not in taken and columns[at] not in paired:
                 taken.add(rows[at])
                 paired[int(columns[at])] = self.tracks[rows[at]]
@@ -126,36 +133,41 @@ class Tracker:
                 ended.append(track)
         self.tracks, strong = alive, found.scores >= self.score_thr
         paired = self._pair(self._costs(found, seconds, step), strong)
-        for index in np.flatnonzero(strong).tolist():
-            if index not in paired:
+        for index in range(len(found)):
+            if index not in paired and (strong[index] or len(self.tracks) < _MOST_FAINT):
                 now = (frame, seconds)
-                paired[index] = Track(next(self._ids), found.boxes[index], np.zeros(self.classes), now, now)
+                paired[index] = Track(0, found.boxes[index], np.zeros(self.classes), now, now)
                 self.tracks.append(paired[index])
         for index, track in paired.items():
-            self._extend(track, found[index : index + 1], image, frame, seconds)
+            self._extend(track, found[index : index + 1], frame, seconds)
         for track in self.tracks:
             if track.last[0] != frame:
-                track.evidence = max(track.evidence - self.score_thr / 2, 0)
+                track.evidence = max(track.evidence - self.score_thr / 2, 0) if track.id else track.evidence / 2
         confirmed = [track for track in paired.values() if not track.confirmed and track.evidence >= self.confirm]
         for track in confirmed:
             track.confirmed = track.last
         shown = np.array([i for i in sorted(paired) if strong[i] or paired[i].confirmed], np.int64)
+        for index in shown:
+            self._show(paired[index], float(found.scores[index]), image)
         labels = np.array([paired[index].label for index in shown], np.int64)
         voted = Detections(found.boxes[shown], found.scores[shown], labels, found.truncated)
         return Step(voted, [paired[index].id for index in shown], confirmed, ended)
 
-    @staticmethod
-    def _extend(track: Track, one: Detections, image: np.ndarray, frame: int, seconds: float) -> None:
+    def _extend(self, track: Track, one: Detections, frame: int, seconds: float) -> None:
         box, score, elapsed = one.boxes[0], float(one.scores[0]), seconds - track.last[1]
         if elapsed > 0:
             velocity = (_centres(box) - _centres(track.box)) / elapsed
             track.velocity = velocity if track.velocity is None else (track.velocity + velocity) / 2
-        track.box, track.last, track.hits, track.evidence = (
-            box,
-            (frame, seconds),
-            track.hits + 1,
-            track.evidence + score,
-        )
+        track.origin = _centres(box) if track.origin is None else track.origin
+        track.travelled |= bool(np.hypot(*(_centres(box) - track.origin)) > _sides(box))
+        track.box = box
+        track.last = (frame, seconds)
+        track.hits += 1
+        track.evidence += score * (score >= self.score_thr or track.travelled)
         track.votes[one.labels[0]] += score
+
+    def _show(self, track: Track, score: float, image: np.ndarray) -> None:
+        track.id = track.id or next(self._ids)
         if score > track.best_score:
-            track.best_score, track.best_crop = score, magnify(image, box, _CROP)
+            track.best_score = score
+            track.best_crop = magnify(image, track.box, _CROP)

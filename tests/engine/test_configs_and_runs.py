@@ -240,3 +240,11 @@ def test_the_python_calls_are_the_commands(trained, once, exported):
 def test_bundled_weights_load_by_their_zoo_name(data):
     assert package.Detector("kestrel_n_sky").classes == package.Detector("kestrel_n_sky", backend="torch").classes
     assert package.train("kestrel_n", data, steps=1, weights="kestrel_n_sky").checkpoint.exists()
+
+
+def test_kestrel_n_starts_from_the_bundled_weights_unless_told_not_to(data):
+    key, options = "neck.mix.0.conv.weight", {"optim_wrapper.optimizer.lr": 0, "train_dataloader.batch_size": 2}
+    for weights, expected in ((None, True), ("none", False)):
+        run = package.train("kestrel_n", data, steps=1, weights=weights, options=options)
+        own, bundled = (read_checkpoint(path)["state_dict"][key] for path in (run.checkpoint, "kestrel_n_sky"))
+        assert own.allclose(bundled) == expected and run.runner.spec.classes == ["drone", "bird"]

@@ -4,11 +4,12 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from helpers import lines, mmuav, quick_run, write, write_video, zoo_model
+from helpers import lines, mmuav, quick_run, unsettle, write, write_video, zoo_model
 
 from mmuav import Detector
 from mmuav import test as score
 from mmuav.checkpoints.format import read_checkpoint
+from mmuav.checkpoints.transfer import transfer
 from mmuav.data.reading import read_corpus
 from mmuav.datasets.base import BatchRequest
 from mmuav.inference.frames import Frame, Source
@@ -126,3 +127,12 @@ def test_weights_pass_to_and_from_a_model_without_motion(data, moving):
         for run in (moving, still.work_dir, again.work_dir)
     )
     assert a.shape[1] == 5 and a[:, :3].allclose(b) and c[:, :3].allclose(b) and not c[:, 3:].any()
+
+
+def test_a_model_without_motion_starts_as_its_weights_saw_a_still():
+    moving = unsettle(zoo_model("kestrel_n", **MOTION)).eval()
+    torch.save(moving.state_dict(), "moving.pth")
+    transfer(still := zoo_model("kestrel_n").eval(), ["drone"], "moving.pth")
+    image = torch.rand(1, 3, 32, 32)
+    expected = moving.backbone.stem(torch.cat([image, torch.full((1, 2, 32, 32), UNKNOWN / 255)], 1))
+    torch.testing.assert_close(still.backbone.stem(image)[:, :, 1:, 1:], expected[:, :, 1:, 1:])

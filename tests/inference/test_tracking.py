@@ -35,6 +35,17 @@ def test_flicker_raises_no_alert():
     assert follow([[(300, 200, 0.5, 0)] if n % 6 == 0 else [] for n in range(300)])[1] == []
 
 
+def test_a_weak_but_steady_mover_raises_an_alert_under_the_first_id():
+    steps, [track] = follow([[(50 + 3 * n, 200, 0.15, 0)] for n in range(40)])
+    assert track.id == 1 and [bool(step.track_ids) for step in steps] == [n >= track.confirmed[0] for n in range(40)]
+
+
+@pytest.mark.parametrize(("speed", "every"), [(0, 1), (3, 2), (3, 3)])
+def test_weak_detections_that_stand_still_or_flicker_raise_none(speed, every):
+    steps, tracks = follow([[(50 + speed * n, 200, 0.2, 0)] * (n % every == 0) for n in range(200)])
+    assert not tracks and not any(step.track_ids for step in steps)
+
+
 def test_class_is_decided_over_the_track():
     steps, [track] = follow([[(300 + n, 200, 0.6, int(n % 5 != 4))] for n in range(20)])
     assert track.label == 1 and {int(step.found.labels[0]) for step in steps} == {1}
