@@ -5,7 +5,6 @@ Rows are added to a CSV file, so a curve that took an hour is measured once.
 
 import argparse
 import csv
-import functools
 from collections import defaultdict
 from pathlib import Path
 
@@ -24,18 +23,32 @@ from mmuav.structures.detections import Detections
 COLUMNS = ("series", "seconds", "AP50", "AP")
 
 
-def peer_detect(peer, size: int, image) -> Detections:
-    rows = peer(image, imgsz=size, conf=SCORING_THRESHOLD, verbose=False)[0].boxes.data.cpu().numpy()
-    return Detections(rows[:, :4], rows[:, 4], rows[:, 5].astype(int))
+class PeerDetector:
+    """As much of `Detector` as scoring needs."""
+
+    motion_gaps = ()
+
+    def __init__(self, path: Path) -> None:
+        self.peer = load_peer(str(path))
+        self.size = self.peer.overrides["imgsz"]
+        self.classes = list(self.peer.names.values())
+
+    def __call__(self, image, past=None) -> Detections:
+        rows = self.peer(image, imgsz=self.size, conf=SCORING_THRESHOLD, verbose=False)[0].boxes.data.cpu().numpy()
+        return Detections(rows[:, :4], rows[:, 4], rows[:, 5].astype(int))
 
 
 def load(path: Path):
-    """A function from an image to detections, its classes, and the seconds that its training took."""
+    """A detector, and the seconds that its training took."""
     if path.suffix == ".pt":
-        peer, seconds = load_peer(str(path)), float(path.stem.removeprefix("second_"))
-        return functools.partial(peer_detect, peer, peer.overrides["imgsz"]), list(peer.names.values()), seconds
-    detector = Detector(path / LAST, SCORING_THRESHOLD)
-    return detector, detector.classes, read_checkpoint(path / LAST)["training"]["loop"]["seconds"]
+        return PeerDetector(path), float(path.stem.removeprefix("second_"))
+    return Detector(path / LAST, SCORING_THRESHOLD), read_checkpoint(path / LAST)["training"]["loop"]["seconds"]
+
+
+def score(detector, data: str) -> dict[str, float]:
+    corpus = read_corpus(data)
+    records = corpus.splits["val"]
+    return Scores(records, corpus.classes, Found.of(predict(detector, records)), detector.classes).headline()
 
 
 def plot(table: Path) -> Figure:
@@ -61,14 +74,13 @@ def main() -> None:
     parser.add_argument("models", nargs="*", type=Path, help="our work directories, or the peer's second_*.pt")
     parser.add_argument("--table", type=Path, required=True, help="the CSV file; the plot goes beside it")
     args = parser.parse_args()
-    corpus, new = read_corpus(args.data), not args.table.exists()
-    records = corpus.splits["val"]
+    new = not args.table.exists()
     with args.table.open("a", newline="") as stream:
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerows([COLUMNS] * new)
         for path in args.models:
-            detect, classes, seconds = load(path)
-            scores = Scores(records, corpus.classes, Found.of(predict(detect, records)), classes).headline()
+            detector, seconds = load(path)
+            scores = score(detector, args.data)
             writer.writerow(row := [args.series, round(seconds), round(scores["mAP_50"], 4), round(scores["mAP"], 4)])
             print(path, *row[1:], flush=True)
     args.table.with_suffix(".png").write_bytes(png(plot(args.table)))
