@@ -2,9 +2,9 @@ title: RSB-YOLOv11, Table 4
 paper_data: CBD
 recipe: rsb_yolov11
 rows:
-- {name: RT-DETR, paper: {parameters: 31.99, gflops: 103.4, mAP_50: 0.786, mAP: 0.4, f1: 0.7399}}
-- {name: FBRT-YOLO, paper: {parameters: 0.9, gflops: 6.7, mAP_50: 0.898, mAP: 0.541, f1: 0.872}}
-- {name: Mamba-YOLO, paper: {parameters: 5.98, gflops: 13.6, mAP_50: 0.921, mAP: 0.557, f1: 0.8926}}
+- {name: RT-DETR, config: rtdetr_l, own_recipe: true, paper: {parameters: 31.99, gflops: 103.4, mAP_50: 0.786, mAP: 0.4, f1: 0.7399}}
+- {name: FBRT-YOLO, config: fbrt_yolo_n, paper: {parameters: 0.9, gflops: 6.7, mAP_50: 0.898, mAP: 0.541, f1: 0.872}}
+- {name: Mamba-YOLO, config: mamba_yolo_t, paper: {parameters: 5.98, gflops: 13.6, mAP_50: 0.921, mAP: 0.557, f1: 0.8926}}
 - {name: YOLOv3 (substitute), config: yolov3, own_recipe: true, paper: {parameters: 8.67, gflops: 12.9, mAP_50: 0.887, mAP: 0.492, f1: 0.8742}}
 - {name: YOLOv5s, config: yolov5s, paper: {parameters: 7.01, gflops: 15.8, mAP_50: 0.924, mAP: 0.552, f1: 0.902}}
 - {name: YOLOv7-tiny, config: yolov7_tiny, paper: {parameters: 6.02, gflops: 13.2, mAP_50: 0.917, mAP: 0.534, f1: 0.891}}

@@ -5,13 +5,13 @@ from typing import Any
 from mmuav.registry import MODELS, class_of
 
 _IMAGENET = dict(mean=(123.675, 116.28, 103.53), std=(58.395, 57.12, 57.375))
-_IMAGENET_BGR = {key: values[::-1] for key, values in _IMAGENET.items()} | dict(bgr_to_rgb=False)
+IMAGENET_BGR = {key: values[::-1] for key, values in _IMAGENET.items()} | dict(bgr_to_rgb=False)
 _CAFFE = dict(mean=(103.53, 116.28, 123.675), std=(1, 1, 1), bgr_to_rgb=False)
 _BYTES = dict(mean=(0, 0, 0), std=(1, 1, 1), bgr_to_rgb=False)
 # Upstream's backbones do not say, so these are from the configs that their weights are published with. The first of
 # a class's ancestors counts. An empty entry is the preprocessor's default, RGB from 0 to 1.
 _UPSTREAM: dict[str, dict] = dict(
-    CSPNeXt=_IMAGENET_BGR,
+    CSPNeXt=IMAGENET_BGR,
     CSPDarknet=_BYTES,
     YOLOXCSPDarknet=_BYTES,
     PPYOLOECSPResNet=_IMAGENET,

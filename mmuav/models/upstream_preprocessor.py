@@ -24,17 +24,20 @@ class UpstreamPreprocessor(FramePreprocessor):
     """Also turns a training batch's table into data samples.
 
     Most upstream losses take an ignored region for background, so those are painted over. Inputs are padded to at
-    least `min_side`, for a model that picks a fixed number of its cells.
+    least `min_side`, for a model that picks a fixed number of its cells, and to a `square` if that is asked for.
     """
 
-    def __init__(self, min_side: int = 0, **normalisation: Any) -> None:
+    def __init__(self, min_side: int = 0, square: bool = False, **normalisation: Any) -> None:
         super().__init__(**normalisation)
         let_ssd_predict()  # here, because importing MMDetection's models for it would slow every other start
         self.min_side = min_side
+        self.square = square
 
     def forward(self, data: dict, training: bool = False) -> dict:
         images, samples = self.stack(data["inputs"]), data["data_samples"]
-        below, right = (max(self.min_side - side, 0) for side in images.shape[2:])
+        sides = [int(side) for side in images.shape[2:]]
+        least = max(self.min_side, *sides) if self.square else self.min_side
+        below, right = (max(least - side, 0) for side in sides)
         images = F.pad(images, (0, right, 0, below), value=PAD_VALUE)  # a copy, to paint on
         if isinstance(samples, dict):
             table = samples["bboxes_labels"]

@@ -55,6 +55,8 @@ class DistillationHook(Hook):
         self.student = runner.plain_model
         if not all(isinstance(x.data_preprocessor, FramePreprocessor) for x in (teacher, self.student)):
             raise UserError("DistillationHook takes models that are trained on --data, not on upstream's datasets")
+        if not all(hasattr(model, "extract_feat") for model in (teacher, self.student)):
+            raise UserError("DistillationHook compares feature maps, which RT-DETR and RF-DETR do not give out")
         self.teacher = fold(teacher).to(self.student.data_preprocessor.device)
         self._channels = None if list(spec.motion_gaps) == list(runner.spec.motion_gaps) else 3
         self._rows = [_rows(self.classes, classes) for classes in (runner.spec.classes, spec.classes)]

@@ -8,6 +8,15 @@ def batch_norm(channels: int) -> nn.BatchNorm2d:
     return nn.BatchNorm2d(channels, eps=1e-3, momentum=0.03)
 
 
+def depthwise(channels: int, kernel: int) -> nn.Conv2d:
+    return nn.Conv2d(channels, channels, kernel, padding=kernel // 2, groups=channels)
+
+
+class LeakyReLU(nn.LeakyReLU):
+    def __init__(self) -> None:
+        super().__init__(0.1, inplace=True)
+
+
 def absorb_norm(conv: nn.Conv2d, norm: nn.Module) -> nn.Identity:
     """Move `norm`'s running statistics into `conv`, and return what takes its place."""
     if isinstance(norm, nn.modules.batchnorm._BatchNorm):
