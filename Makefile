@@ -4,7 +4,7 @@ PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 IS_VERSION := -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(VERSION)")' 2>/dev/null
 
-.PHONY: demo demo-rsb test lint venv
+.PHONY: demo demo-rsb test test-zoo lint venv
 
 demo: .venv/installed
 	$(BIN)/mmuav demo
@@ -14,6 +14,9 @@ demo-rsb: .venv/installed
 
 test: .venv/installed-for-tests
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+
+test-zoo: .venv/installed-for-tests
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 -m "" tests/test_zoo_members.py
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check .

@@ -40,7 +40,7 @@ def _rank(variables, hook, arguments, keywords):
     train = Runner.train
     Runner.train = lambda runner: (runner.register_hook(hook, "HIGHEST"), train(runner))[1]
     try:
-        quick_run(*arguments, **keywords)
+        keywords.pop("train", quick_run)(*arguments, **keywords)
     except Interrupted as stop:
         sys.exit(128 + stop.number)
 
@@ -53,7 +53,7 @@ def _server():
 
 
 def run_job(ranks, hook, *arguments, **keywords):
-    """`quick_run` with a `hook`, and with no launcher to end the ranks. Gives each one's exit code and output."""
+    """`quick_run`, or the keyword `train`, with a `hook` and no launcher. Gives each rank's exit code and output."""
     variables = dict(MASTER_ADDR="127.0.0.1", MASTER_PORT=free_port(), WORLD_SIZE=str(ranks), GLOO_SOCKET_IFNAME="lo")
     keywords = dict(work_dir="run", launcher="pytorch" if ranks > 1 else None) | keywords
     own = [variables | dict(RANK=str(rank), LOCAL_RANK=str(rank)) for rank in range(ranks)]

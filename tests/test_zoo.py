@@ -16,7 +16,15 @@ from mmuav.zoo import ZOO_ROOT, zoo_configs, zoo_entries
 ENTRIES = {entry["Name"]: entry for entry in zoo_entries()}
 # One of each family. An export checks itself against PyTorch.
 EXPORTED = ["kestrel_s", "rsb_yolov11", "rescbam_yolov11", "yolov10n_cbam", "yolov12n"]
-SLOW_TO_COUNT = ["yolov3", "faster_rcnn_r50", "deformable_detr_r50", "dino_r50"]
+SLOW_TO_COUNT = [
+    "yolov3",
+    "faster_rcnn_r50",
+    "deformable_detr_r50",
+    "dino_r50",
+    "rtdetr_l",
+    "rfdetr_nano",
+    "mamba_yolo_t",
+]
 
 
 def test_the_index_lists_every_config():
@@ -37,7 +45,8 @@ def test_every_config_takes_a_step_and_predicts_on_a_gpu_has_its_listed_size_and
     with FakeCuda():  # which refuses a tensor that was left on the CPU
         torch.nn.Sequential(model).to(GPU)  # as a part of another module, which upstream's own `to` never hears of
         model.parse_losses(model(**model.data_preprocessor(batch, True), mode="loss"))[0].backward()
-        assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in model.parameters())
+        trained = [weight for weight in model.parameters() if weight.requires_grad]
+        assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in trained)
         assert sum(weight.numel() for weight in model.parameters()) == listed["Parameters"]
         with torch.no_grad():
             [result] = fold(model).test_step(dict(inputs=frames[:1], data_samples=[sample]))

@@ -14,6 +14,7 @@ from mmuav.data.pixels import read_for_scoring, read_past
 from mmuav.data.records import Corpus, Record, spread
 from mmuav.deploy import quantise, to_onnx
 from mmuav.deploy.self_check import compare
+from mmuav.deploy.upstream import Unmerged
 from mmuav.errors import UserError
 from mmuav.evaluation.predictions import SCORING_THRESHOLD, predict
 from mmuav.evaluation.scoring import Scores
@@ -48,11 +49,11 @@ def _check_target(out: Path, format: str) -> None:
 
 
 class _Builder:
-    def __init__(self, model: Deployed, spec: ModelSpec, format: str, scratch: Path) -> None:
+    def __init__(self, model: Any, spec: ModelSpec, format: str, scratch: Path) -> None:
         self.spec = spec
         self.format = format
         self.scratch = scratch
-        self.proto = to_onnx.trace(model)
+        self.proto = to_onnx.trace(model, spec)
 
     def build(self, frames: list[np.ndarray] | None = None, float_share: float = 0.0) -> Path:
         """In fp32, or in INT8 if there are `frames` to calibrate on."""
@@ -75,7 +76,7 @@ class _Builder:
 
 def _input_for(record: Record, detector: Detector) -> np.ndarray:
     framing, past = detector.framing, read_past(record, detector.motion_gaps)
-    return framing.pad(with_motion(framing.scale(read_for_scoring(record)), past, framing))
+    return detector.pad(with_motion(framing.scale(read_for_scoring(record)), past, framing))
 
 
 def _quantised(builder: _Builder, exact: Path, corpus: Corpus, max_loss: float, say: Callable[[str], Any]) -> Path:
@@ -112,12 +113,13 @@ class Exporter:
         self.format = format
         self.out = out
         self.trained, self.spec = restore_model(model)
-        if not (
-            isinstance(self.trained, UAVDetector) and isinstance(self.trained.data_preprocessor, FramePreprocessor)
-        ):
-            raise UserError(
-                f"{model} is an upstream baseline. Those train, test and detect here, but are not exported."
-            )
+        if not isinstance(self.trained.data_preprocessor, FramePreprocessor):
+            raise UserError(f"{model} has its own test pipeline. Export it with tools/deploy.py.")
+        if not isinstance(self.trained, UAVDetector):
+            if format == "tensorrt":
+                raise UserError(f"{model} is an upstream detector, whose graph breaks TensorRT's rules. Use onnx.")
+            self.trained = Unmerged(self.trained, self.spec).eval()
+            self.spec = self.trained.spec
 
     def write(self, corpus: Corpus | None = None, max_loss: float = 0.01, say: Callable[[str], Any] = print) -> None:
         """With a `corpus`, INT8: calibrated on its first split, and scored on val before and after."""
@@ -125,7 +127,8 @@ class Exporter:
             raise UserError("--int8 is for the formats onnx and openvino, on a CPU. TensorRT calibrates its own.")
         out = self.out
         with scratch_for(out) as scratch:
-            builder = _Builder(Deployed(copy.deepcopy(self.trained)), self.spec, self.format, scratch)
+            model = self.trained if isinstance(self.trained, Unmerged) else Deployed(copy.deepcopy(self.trained))
+            builder = _Builder(model, self.spec, self.format, scratch)
             path = builder.build()
             worst = compare(open_backend(path, RUNTIMES[self.format]), self.trained)
             say(f"Boxes are within {worst:.4f} px of PyTorch's")

@@ -9,6 +9,7 @@ import torch
 from mmuav.errors import UserError
 from mmuav.inference.backends import Backend
 from mmuav.models.detector import UAVDetector
+from mmuav.models.upstream import Upstream
 from mmuav.structures.framing import Framing
 from mmuav.structures.motion import with_motion
 
@@ -41,15 +42,22 @@ def largest_difference(export: Sequence[np.ndarray], reference: Sequence[np.ndar
     return worst
 
 
+def _candidates(model: UAVDetector | Upstream, frame: np.ndarray) -> list[np.ndarray]:
+    inputs = torch.from_numpy(frame)[None]
+    if isinstance(model, UAVDetector):
+        inputs = model.data_preprocessor(dict(inputs=inputs.permute(0, 3, 1, 2)))["inputs"]
+    return [column.numpy() for column in model.candidates(model.scan(inputs), 0.0)]  # type: ignore[arg-type]
+
+
 @torch.no_grad()
-def compare(export: Backend, trained: UAVDetector) -> float:
-    """Against the model as it was trained: not folded, and fed by its own preprocessor."""
+def compare(export: Backend, trained: UAVDetector | Upstream) -> float:
+    """Our own models are taken as they were trained: not folded, and fed by their own preprocessor."""
     differences = []
-    limit = export.spec.max_candidates
+    limit, side = export.spec.max_candidates, export.spec.input_side
     planes = len(export.spec.motion_gaps)
-    for frame in (_scene(1920, 1080, planes), _scene(288, 416, planes)):
-        inputs = trained.data_preprocessor(dict(inputs=[torch.from_numpy(frame).permute(2, 0, 1)]))["inputs"]
-        expected = [column.numpy() for column in trained.candidates(trained.scan(inputs), 0.0)]
+    frames = [_scene(1920, 1080, planes), _scene(288, 416, planes)]
+    for frame in [cv2.resize(frame, (side, side)) for frame in frames] if side else frames:
+        expected = _candidates(trained, frame)
         floor = np.sort(expected[1])[-limit] if len(expected[1]) >= limit else 0.0
         differences.append(largest_difference(export(frame, 0.0), expected, floor, export.name))
     return max(differences)

@@ -6,25 +6,28 @@ import warnings
 import numpy as np
 import onnx
 import torch
+from torch import nn
 
-from mmuav.models.deployed import Deployed
+from mmuav.models.motion_input import COLOURS
 from mmuav.structures.graph import FRAMES, METADATA_KEY, OUTPUTS, THRESHOLD
 from mmuav.structures.spec import ModelSpec
 
 OPSET = 17
 
 
-def trace(model: Deployed) -> onnx.ModelProto:
-    buffer = io.BytesIO()
+def trace(model: nn.Module, spec: ModelSpec) -> onnx.ModelProto:
+    buffer, side = io.BytesIO(), spec.input_side
+    frames = torch.zeros(1, side or 128, side or 160, COLOURS + len(spec.motion_gaps), dtype=torch.uint8)
+    axes = {FRAMES: {} if side else {1: "height", 2: "width"}, **{name: {0: "candidates"} for name in OUTPUTS}}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer's guesses; the export checks itself at other sizes
         torch.onnx.export(
             model,
-            (torch.zeros(1, 128, 160, model.detector.channels, dtype=torch.uint8), torch.zeros(1)),
+            (frames, torch.zeros(1)),
             buffer,
             input_names=[FRAMES, THRESHOLD],
             output_names=list(OUTPUTS),
-            dynamic_axes={FRAMES: {1: "height", 2: "width"}, **{name: {0: "candidates"} for name in OUTPUTS}},
+            dynamic_axes=axes,
             opset_version=OPSET,
             # The default exporter cannot follow how candidates are selected, and MMDeploy cannot use it.
             dynamo=False,

@@ -61,9 +61,13 @@ class Detector:
         self.framing = Framing(spec.size, spec.max_zoom) if size is None and not tile else Framing(size or None)
         self._running = threading.Semaphore(1 if self.backend.name == "torch" else streams)  # its sets of buffers
 
+    def pad(self, scaled: np.ndarray) -> np.ndarray:
+        side = self.backend.spec.input_side or 0
+        return self.framing.pad(scaled, side, side)
+
     def _candidates(self, image: np.ndarray, score_thr: float) -> Detections:
         with self._running:
-            boxes, scores, labels = self.backend(self.framing.pad(image), score_thr)
+            boxes, scores, labels = self.backend(self.pad(image), score_thr)
         return Detections(boxes, scores, labels, len(scores) >= self.backend.spec.max_candidates)
 
     def __call__(self, image: Any, past: Sequence[Any] | None = None) -> Detections:
@@ -116,6 +120,8 @@ class Detector:
         candidates = functools.partial(self._candidates, score_thr=score_thr)
         height, width = shape[:2]
         tile = self.tile or (_TILE if scaled.shape[0] * scaled.shape[1] > MAX_WHOLE_PIXELS else 0)
+        if side := self.backend.spec.input_side:
+            tile = min(self.tile or side, side)
         tiled = 0 < tile < max(scaled.shape[:2])
         found = detect_in_tiles(scaled, tile, candidates) if tiled else candidates(scaled)
         found = merge(found, iou_thr_for_views(self.iou_thr) if tiled else self.iou_thr, self.max_detections)

@@ -33,7 +33,7 @@ class Upstream(nn.Module):
     def _detect(self, images: Tensor) -> tuple[Tensor, ...]:
         from mmdet.structures import DetDataSample
 
-        shape = tuple(images.shape[2:])
+        shape = tuple(map(int, images.shape[2:]))
         sample = DetDataSample(metainfo=dict(img_shape=shape, ori_shape=shape, scale_factor=(1.0, 1.0)))
         found = self.detector.test_step(dict(inputs=images, data_samples=[sample]))[0].pred_instances
         return found.bboxes, found.scores, found.labels

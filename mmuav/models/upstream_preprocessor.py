@@ -42,7 +42,7 @@ class UpstreamPreprocessor(FramePreprocessor):
         if isinstance(samples, dict):
             table = samples["bboxes_labels"]
             samples = [self._sample(image, table[table[:, 0] == index]) for index, image in enumerate(images)]
-        shape = tuple(images.shape[2:])
+        shape = tuple(map(int, images.shape[2:]))
         for sample in samples:
             sample.set_metainfo(dict(batch_input_shape=shape, pad_shape=shape))
         return dict(inputs=self.normalise(images), data_samples=samples)

@@ -36,6 +36,8 @@ class ModelSpec:
     bgr_to_rgb: bool = True
     # Seconds to the past frames whose differences follow the colours.
     motion_gaps: Sequence[float] = ()
+    # The side of the one square that an export takes, if it cannot take any size.
+    input_side: int | None = None
     # The validation split that training took out of data that had none: its seed, and a key for each of its files.
     split_seed: int = 0
     held_out: Sequence[str] = ()

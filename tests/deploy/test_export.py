@@ -90,8 +90,8 @@ def test_the_check_does_not_pass_a_nan(column):
 
 
 def test_a_wrong_export_is_not_put_in_place(trained, exported, tmp_path, monkeypatch):
-    def shifted(model, trace=to_onnx.trace):
-        proto = trace(model)
+    def shifted(model, spec, trace=to_onnx.trace):
+        proto = trace(model, spec)
         stem = next(tensor for tensor in proto.graph.initializer if tensor.name.endswith("stem.conv.weight"))
         stem.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(stem)[:, ::-1].copy(), stem.name))
         return proto

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from helpers import mmuav, put, refusal, sky, zoo_model
+from helpers import mmuav, put, sky, zoo_model
 
 from mmuav import Detector
 from mmuav.data.records import IGNORED
@@ -41,7 +41,6 @@ def test_a_baseline_trains_and_gives_upstreams_own_boxes(data, name):
     found = Detector("run", 0.0)(image)
     assert found.scores[:5] == pytest.approx(expected["scores"][:5], abs=1e-4)
     assert np.abs(np.array(expected["bboxes"]).clip(0, [192, 128] * 2) - found.boxes[0]).max(1).min() < 0.05
-    assert "not exported" in refusal("export", "run", "--out", "model.onnx")
 
 
 def test_yolov10_teaches_its_features_only_through_the_guide():

@@ -26,6 +26,7 @@ def compose(model_config: Path, recipe: Path | None, options: Mapping[str, Any])
         own, config = config, without_variables(load_config(recipe))
         for key in own.keys() & {"model", "custom_imports"}:
             config[key] = own[key]  # `update` would merge the two models
+        config.pretrained = own.get("pretrained")
     merge_options(config, options)
     return config
 

@@ -42,7 +42,8 @@ def read_onnx(path: Path, simplified: bool = False) -> Any:
     spec = ModelSpec.from_json({entry.key: entry.value for entry in proto.metadata_props}.get(METADATA_KEY), path)
     stored = proto.SerializeToString()
     model = openvino.convert_model(io.BytesIO(stored)) if simplified else lasting_core().read_model(stored)
-    _sort_no_filler(model)
+    if not spec.input_side:  # else the graph is upstream's
+        _sort_no_filler(model)
     model.set_rt_info(spec.to_json(), METADATA_KEY)
     return model
 
