@@ -15,7 +15,7 @@ from mmuav.structures.spec import ModelSpec
 
 
 class Unmerged(Upstream):
-    """Gives as many boxes for any frame, so that a trace of upstream's own code holds for all. `spec` is the export's."""
+    """Gives as many boxes for any frame, so a trace of upstream's code holds for all. `spec` is the export's."""
 
     def __init__(self, detector: Any, spec: ModelSpec) -> None:
         super().__init__(detector, spec)

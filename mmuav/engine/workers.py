@@ -54,6 +54,10 @@ def _from_bytes(content: bytes) -> torch.UntypedStorage:
 
 
 def _from_file(handle: Any) -> torch.UntypedStorage:
-    with open(handle.detach(), "r+b") as file:
+    try:
+        descriptor = handle.detach()
+    except (OSError, EOFError) as error:
+        raise RuntimeError(f"A DataLoader worker did not hand over its batch. Was it killed? {error!r}") from error
+    with open(descriptor, "r+b") as file:
         mapped = mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | mmap.MAP_POPULATE)
     return torch.frombuffer(mapped, dtype=torch.uint8).untyped_storage()
