@@ -1,4 +1,10 @@
+# Kestrel, and then a second look at its boxes by most of an ImageNet ResNet-18.
 _base_ = "kestrel_n.py"
 
-pretrained = None
-model = dict(backbone=dict(widths=(16, 32, 64, 96), depths=(1, 3, 3)), neck=dict(out_channels=(64, 64)))
+model = dict(
+    second_look=dict(
+        type="mmuav.SecondLook",
+        backbone=dict(type="mmuav.TimmBackbone", model_name="resnet18.a1_in1k", pretrained=True, out_indices=[3]),
+    )
+)
+optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(second_look=dict(lr_mult=0.05, orthogonal=False))))

@@ -86,6 +86,9 @@ def transfer(model: Any, classes: Sequence[str], path: str | Path) -> list[str]:
             weights[key] = own[key].clone()
             weights[key][list(shared)] = old[list(shared.values())].to(own[key])
 
+    for key in ("second_look.taught", "second_look.classify.weight"):  # it soon learns the new data's classes
+        weights.pop(key, None)
+
     def layer(key: str) -> str:
         return re.sub(r"(\.(conv|bn))?\.\w+$", "", key)
 
@@ -100,7 +103,7 @@ def transfer(model: Any, classes: Sequence[str], path: str | Path) -> list[str]:
     for key, weight in model.named_parameters():
         total[key.partition(".")[0]] += weight.numel()
         loaded[key.partition(".")[0]] += weight.numel() * (key in taken)
-    if loaded.total() < _LEAST_SHARE * total.total():
+    if loaded.total() < _LEAST_SHARE * (total.total() - total["second_look"]):  # which has a start of its own
         raise OfAnotherModel(f"{path} is of another model: only {loaded.total():,} of {total.total():,} parameters fit")
     model.load_state_dict(taken, strict=False)
     fresh = sorted({".".join(name.split(".")[:4]) for name in broken})

@@ -96,8 +96,8 @@ def attribute(model: UAVDetector, images: Tensor, layers: Sequence[str], label: 
     with _recording(model, layers) as outputs:
         views = model.scan(images.detach().requires_grad_())
     if label is not None:
-        views = [(levels, [level[:, label, None] for level in logits]) for levels, logits in views]
-    scores = model.candidates(views, _LEAST_SCORE)[1]
+        views = [(levels, [level[:, label, None] for level in logits], pixels) for levels, logits, pixels in views]
+    scores = model.proposals(views, _LEAST_SCORE)[1]
     if not len(scores):
         return images.new_zeros(images.shape[2:]), 0.0
     target = -torch.log1p(-scores * (1 - 1e-6)).sum()

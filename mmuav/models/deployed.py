@@ -18,6 +18,7 @@ class Deployed(nn.Module):
         preprocessor = detector.data_preprocessor
         # The first convolution can do the scaling and the change of channel order. A mean would change its padding.
         self.takes_bytes = isinstance(detector.backbone, StagedBackbone) and not preprocessor.centred
+        self.takes_bytes &= not detector.second_look  # which reads the images too
         if self.takes_bytes:
             weight = detector.backbone.stem.conv.weight
             weight.copy_(preprocessor.reorder(weight / preprocessor.std[: detector.channels]))

@@ -14,12 +14,13 @@ from mmuav.models.heads.point_head import PointHead
 from mmuav.models.motion_input import COLOURS, add_planes
 from mmuav.models.normalisation import normalisation_for
 from mmuav.models.preprocessor import FramePreprocessor
-from mmuav.models.samples import instances_from
+from mmuav.models.samples import above, ground_truth, instances_from
 from mmuav.models.zooms import join_zooms, zoomed
 from mmuav.registry import MODELS, class_of
 from mmuav.structures.motion import checked_gaps
 
 type Maps = Sequence[Tensor]
+type View = tuple[Maps, Maps, Maps]  # at one zoom: features, class logits, and the images alone
 
 
 def complete_preprocessor(preprocessor: dict | None, backbone: dict | None) -> dict:
@@ -33,7 +34,8 @@ def complete_preprocessor(preprocessor: dict | None, backbone: dict | None) -> d
 class UAVDetector(BaseModel):
     """A single-stage detector. Its neck and head are told the channels and strides measured on the part before.
 
-    With `motion_gaps`, it also takes a plane for each, of what changed over that many seconds.
+    With `motion_gaps`, it also takes a plane for each, of what changed over that many seconds. A `second_look`
+    scores its boxes again.
     """
 
     def __init__(
@@ -46,6 +48,7 @@ class UAVDetector(BaseModel):
         data_preprocessor: dict | None = None,
         init_cfg: dict | None = None,
         motion_gaps: Sequence[float] = (),
+        second_look: dict | None = None,
     ) -> None:
         super().__init__(complete_preprocessor(data_preprocessor, backbone), init_cfg)
         if not issubclass(class_of(MODELS, bbox_head), PointHead):
@@ -59,6 +62,7 @@ class UAVDetector(BaseModel):
         levels = measure(self.neck, "neck", levels)
         head = {**bbox_head, "train_cfg": train_cfg, "test_cfg": test_cfg}
         self.bbox_head = build_part(head, in_channels=levels.channels, strides=levels.strides)
+        self.second_look = second_look and build_part(second_look, num_classes=self.bbox_head.num_classes)
 
     def init_weights(self) -> None:
         offered: set[str] = set()
@@ -95,28 +99,44 @@ class UAVDetector(BaseModel):
 
     def forward(self, inputs: Tensor, data_samples: Any = None, mode: str = "tensor") -> Any:
         if mode == "loss":
-            return self.bbox_head.loss(self.extract_feat(inputs), data_samples)
+            return self.loss(inputs, data_samples)
         if mode == "predict":
             return self.predict(inputs, data_samples)
         return self.bbox_head(self.extract_feat(inputs))
+
+    def loss(self, images: Tensor, samples: Any) -> dict[str, Tensor]:
+        levels = self.extract_feat(images)
+        losses = self.bbox_head.loss(levels, samples)
+        if self.second_look:
+            best, truth = self.bbox_head.best_boxes(levels), ground_truth(samples, images.device)
+            losses["loss_second_look"] = self.second_look.loss(images, best, *truth)
+        return losses
 
     def parse_losses(self, losses: dict[str, Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
         """Hard negatives, where the batch asked for them, go on to the hooks as they are."""
         total, outputs = super().parse_losses({name: x for name, x in losses.items() if name != HARD_NEGATIVES})
         return total, {**losses, **outputs}
 
-    def scan(self, images: Tensor, padding: Sequence[float] | None = None) -> list[tuple[Maps, Maps]]:
-        """The dense part of prediction: features and class logits at each zoom."""
+    def scan(self, images: Tensor, padding: Sequence[float] | None = None) -> list[View]:
+        """The dense part of prediction, at each zoom."""
         head, padding = self.bbox_head, padding or self._padding
-        views = zoomed(self._with_planes(images, padding), head.settings.zooms, padding, head.strides[-1])
-        pyramids = map(self.extract_feat, views)
-        return [(levels, head.class_logits(levels)) for levels in pyramids]
+        shrunk = zoomed(self._with_planes(images, padding), head.settings.zooms, padding, head.strides[-1])
+        pyramids = ((self.extract_feat(pixels), pixels) for pixels in shrunk)
+        return [(levels, head.class_logits(levels), [pixels]) for levels, pixels in pyramids]
 
-    def candidates(self, views: list[tuple[Maps, Maps]], score_thr: Tensor | float) -> tuple[Tensor, ...]:
-        """Boxes, scores and labels before merging, from one image's `scan`."""
+    def proposals(self, views: list[View], score_thr: Tensor | float) -> tuple[Tensor, ...]:
+        """The head's `candidates`, before any second look."""
         settings = self.bbox_head.settings
-        found = [self.bbox_head.candidates(*view, score_thr) for view in views]
+        found = [self.bbox_head.candidates(levels, logits, score_thr) for levels, logits, _ in views]
         return join_zooms(found, settings.zooms, settings.largest, score_thr)
+
+    def candidates(self, views: list[View], score_thr: Tensor | float) -> tuple[Tensor, ...]:
+        """Boxes, scores and labels before merging, from one image's `scan`."""
+        if not self.second_look:
+            return self.proposals(views, score_thr)
+        _, _, [image] = views[0]
+        proposals = self.proposals(views, self.second_look.first_threshold(score_thr))
+        return above(self.second_look.rescore(image, *proposals), score_thr)
 
     def predict(self, images: Tensor, samples: Sequence[Any], rescale: bool = True) -> Sequence[Any]:
         views = self.scan(images)

@@ -61,7 +61,10 @@ def _shaped_as(weight: Tensor, wide: Tensor) -> Tensor:
 
 @OPTIMIZERS.register_module()
 class Muon(torch.optim.AdamW):
-    """Orthogonalised momentum for kernels and matrices, scaled to AdamW's step size, and AdamW for the rest."""
+    """Orthogonalised momentum for kernels and matrices, scaled to AdamW's step size, and AdamW for the rest.
+
+    A group with `orthogonal=False` takes AdamW throughout.
+    """
 
     def __init__(self, params: Iterable, lr: float, weight_decay: float = 0.0, momentum: float = 0.9) -> None:
         super().__init__(params, lr, betas=(momentum, 0.99), weight_decay=weight_decay, foreach=True)
@@ -71,7 +74,7 @@ class Muon(torch.optim.AdamW):
         for group in self.param_groups:
             by_rank = defaultdict(list)
             for weight in group["params"]:
-                if weight.grad is not None and weight.ndim > 1:
+                if weight.grad is not None and weight.ndim > 1 and group.get("orthogonal", True):
                     by_rank[min(len(weight), weight.numel() // len(weight))].append(weight)
             for rank, weights in by_rank.items():
                 if rank >= _MIN_RANK:

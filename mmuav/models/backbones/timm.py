@@ -3,14 +3,15 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from mmuav.errors import UserError, import_optional
+from mmuav.errors import UserError
 from mmuav.registry import MODELS
 
 _STRIDES = (4, 8, 16, 32)
 
 
 def _timm(model_name: str) -> Any:
-    timm = import_optional("timm", "timm")
+    import timm  # which takes a while
+
     if not timm.is_model(model_name):
         raise UserError(f"model.backbone.model_name: timm has no model {model_name!r}")
     return timm
@@ -52,7 +53,9 @@ class TimmBackbone(nn.Module):
         try:
             trained = self._create(pretrained=True, **source)
         except Exception as error:  # the hub's, the file system's and timm's errors share no base class
-            raise UserError(f"The pretrained weights of {self.model_name} cannot be loaded: {error}") from error
+            raise UserError(
+                f"The pretrained weights of {self.model_name} cannot be loaded: {error}. `--weights none` needs none."
+            ) from error
         self.body.load_state_dict(trained.state_dict())
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:

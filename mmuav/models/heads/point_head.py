@@ -137,6 +137,16 @@ class PointHead(BaseModule):
         cells, scores, labels = select_cells(logits, score_thr, self.settings.nms_pre)
         return self.boxes_of(self.regress_at(levels, cells)), scores, labels
 
+    @torch.no_grad()
+    def best_boxes(self, levels: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """Each image's best box [B, 4], and its score [B]."""
+        images = torch.arange(len(levels[0]), device=levels[0].device)
+        peaks = [logits.float().amax(1).flatten(1).max(1) for logits in self.class_logits(levels)]
+        cells = [images * level[0, 0].numel() + peak.indices for level, peak in zip(levels, peaks)]
+        boxes = self.boxes_of(self.regress_at(levels, cells)).unflatten(0, (len(levels), -1))
+        logits, level = torch.stack([peak.values for peak in peaks]).max(0)
+        return boxes[level, images], logits.sigmoid()
+
     def predict(self, levels: Sequence[Tensor], samples: Sequence[Any], rescale: bool = True) -> list[InstanceData]:
         logits = self.class_logits(levels)
         results = []
