@@ -10,6 +10,7 @@ from mmengine.logging import MessageHub
 from mmuav.apis.measuring import model_size
 from mmuav.engine.config import dicts_in, load_config
 from mmuav.engine.resolving import without_variables
+from mmuav.models.backbones import TimmBackbone
 from mmuav.models.detector import fold
 from mmuav.zoo import ZOO_ROOT, zoo_configs, zoo_entries
 
@@ -36,6 +37,9 @@ def test_the_index_lists_every_config():
 def test_every_config_takes_a_step_and_predicts_on_a_gpu_has_its_listed_size_and_each_family_exports(name, tmp_path):
     config = without_variables(load_config(name))  # which refuses a key that nothing reads
     model, listed = zoo_model(name).train(), ENTRIES[name]["Metadata"]
+    for part in model.modules():
+        if isinstance(part, TimmBackbone):
+            part.pretrained = False  # no download
     assert "Pretrained" not in [part.get("type") for part in dicts_in(config.model)] and not config.load_from
     model.init_weights()  # as a run does; until then the DETRs' level embeddings are whatever was in memory
     MessageHub.get_current_instance().update_info("epoch", 0)

@@ -29,7 +29,7 @@ def under(recipe, name):
 @pytest.mark.parametrize("name", NAMES)
 def test_both_recipes_two_processes_resume_zooms_test_detect_and_export(name, tmp_path):
     data = make_dataset(tmp_path / "data", train=8, val=2, size=(128, 128))
-    papers = mmuav.train(under("yolov11", name), data, steps=1, options={"train_dataloader.batch_size": 2})
+    papers = mmuav.train(under("yolov11", name), data, steps=1, weights="none")
     assert "mAP_50" in papers.metrics
 
     fast, gently = under("kestrel_n", name), {"optim_wrapper.precision": "fp32"}

@@ -15,10 +15,17 @@ _OUT_OF_PLACE = {Tensor.sigmoid_: Tensor.sigmoid, Tensor.clamp_: Tensor.clamp}
 
 
 class _Rewriting(TorchFunctionMode):
+    _indexed: tuple = (None, None, None)  # the latest part, its whole and its index
+
     def __torch_function__(self, function: Callable, types: Any, args: Sequence = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if function in _OUT_OF_PLACE:  # on a slice, the tracer follows only an assignment
-            return args[0].copy_(_OUT_OF_PLACE[function](*args, **kwargs))
+        part, whole, index = self._indexed
+        if function is Tensor.__getitem__:
+            self._indexed = function(*args), *args
+            return self._indexed[0]
+        if function in _OUT_OF_PLACE and args[0] is part:  # on a slice, the tracer follows only an assignment
+            whole[index] = _OUT_OF_PLACE[function](*args, **kwargs)
+            return whole[index]
         if function is F.interpolate and kwargs.get("antialias"):
             # Opset 17 lacks it. It resizes a position embedding, which is constant, and no other thread is traced.
             with ThreadPoolExecutor(1) as elsewhere:
@@ -39,15 +46,23 @@ def _pool_every_level(self: Any, levels: Sequence[Tensor], rois: Tensor) -> Tens
     return features[rows.argsort()]
 
 
+def _nms_of_fixed_length(boxes: Tensor, scores: Tensor, iou_threshold: float, *unused: Any) -> Tensor:
+    """The last survivor is repeated, since the second stage takes the number of proposals for a constant."""
+    from torchvision.ops import nms
+
+    kept = nms(boxes, scores, iou_threshold)
+    return torch.cat([kept, kept[-1:].expand(len(boxes))])[: len(boxes)]
+
+
 @contextmanager
 def traceable() -> Iterator[None]:
     from mmcv.ops.nms import NMSop
     from mmdet.models.roi_heads import SingleRoIExtractor
-    from torchvision.ops import nms
 
     with (
         mock.patch.object(SingleRoIExtractor, "forward", _pool_every_level),
-        mock.patch.object(NMSop, "apply", lambda *args: nms(*args[:3])),
+        mock.patch.object(NMSop, "apply", _nms_of_fixed_length),
+        mock.patch("torch.onnx.is_in_onnx_export", lambda: False),  # MMDetection's branch for it imports a lost module
         _Rewriting(),
     ):
         yield
