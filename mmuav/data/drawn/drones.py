@@ -93,7 +93,7 @@ def multirotor(rng: np.random.Generator) -> Build:
     angles = (np.arange(count) + 0.5) * 2 * np.pi / count
     turns = [rotation(Z, angle) for angle in angles + rng.uniform(-0.15, 0.15) * np.sin(2 * angles)]
     front, rear = _LAMPS[rng.integers(len(_LAMPS))] if rng.random() < 0.22 else (None, None)
-    place, glow = rng.uniform((0.55, 0.05), (1.0, 0.17))
+    place, glow = rng.uniform((0.55, 0.05), (1.0, 0.26))
     for turn in turns:
         colour = front if turn[0, 0] > 0 else rear
         fixed += turned(arm if colour is None else [*arm, lamp((place, 0, rise - 0.12), glow, colour)], turn)

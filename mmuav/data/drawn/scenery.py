@@ -118,6 +118,36 @@ def _mast(layer: np.ndarray, rng: np.random.Generator, foot: np.ndarray, height:
             _strokes(layer, ends, ends + rng.normal(0, 5, 2), colour * rng.uniform(0.6, 1.3), rng.uniform(3, 12))
 
 
+def _pylon(layer: np.ndarray, rng: np.random.Generator, foot: np.ndarray, height: float) -> None:
+    """A lattice tower or a crane, whose cross arms and insulators look like a drone's arms and legs."""
+    colour, thickness = 200 * paint(rng, white=0.15, black=0.4, grey=0.35), rng.uniform(1, 2.5)
+    heights = np.linspace(0, 1, rng.integers(6, 18))[:, None]
+    halves = height * rng.uniform(0.03, 0.13) * (1 - rng.uniform(0.3, 0.95) * heights) * (1, 0)
+    spine = foot + heights * (rng.normal(0, 0.03) * height, -height)
+    left, right = spine - halves, spine + halves
+    for starts, ends in ((left, left), (right, right), (left, right), (right, left)):
+        _strokes(layer, starts[:-1], ends[1:], colour, thickness)
+    for level in range(1, rng.integers(2, 5)):
+        tips = spine[-level] + height * rng.uniform(0.06, 0.25) * np.array([(-1, 0), (1, 0)]) + (0, rng.normal(0, 5))
+        for roots in (spine[-level], spine[-level - 1]):
+            _strokes(layer, np.broadcast_to(roots, tips.shape), tips, colour, thickness)
+        _strokes(layer, tips, tips + (0, rng.uniform(0, 0.07) * height), colour, 1.5 * thickness)
+
+
+def _bough(layer: np.ndarray, rng: np.random.Generator, foot: np.ndarray, height: float) -> None:
+    """Reaches into view from any side, with tufts of needles or sprays of leaves."""
+    dark, tuft = rng.uniform(12, 70) * np.array([0.9, 1.0, 0.85]), np.exp(rng.uniform(np.log(8), np.log(50)))
+    root, angle = (foot * (1, 0), np.pi) if rng.random() < 0.5 else (foot, 0)
+    angles = angle + rng.normal(0, 0.8) + rng.normal(0, 0.12, 12).cumsum()
+    stem = root + (height / 14 * _heading(angles)).cumsum(0)
+    _strokes(layer, np.vstack([root, stem[:-1]]), stem, dark, rng.uniform(1, 4))
+    nodes = np.repeat(stem, rng.integers(0, 4, 12), 0)
+    tips = nodes + 3 * tuft * rng.random((len(nodes), 1)) * _heading(rng.normal(angles[-1], 1, len(nodes)))
+    _strokes(layer, nodes, tips, dark, 1)
+    bases = np.repeat(tips, rng.integers(4, 40), 0)
+    _strokes(layer, bases, bases + rng.normal(0, tuft / 2, bases.shape), dark, rng.uniform(0.5, 2.5))
+
+
 def _building(layer: np.ndarray, rng: np.random.Generator, foot: np.ndarray, height: float) -> None:
     """A wall in perspective with rows of windows, fittings beside them, and masts on the roof."""
     width = height * rng.uniform(0.5, 1.6)
@@ -158,13 +188,13 @@ def _wires(layer: np.ndarray, rng: np.random.Generator, foot: np.ndarray, height
 
 
 def add_skyline(image: np.ndarray, rng: np.random.Generator, count: int) -> np.ndarray:
-    """The image behind `count` things that rise from its lower edge."""
+    """The image behind `count` things that rise from its lower edge, or hang from above."""
     height, width = image.shape[:2]
     layer = np.zeros((height * _ZOOM, width * _ZOOM, 4), np.uint8)
-    things = (_building, _thicket, _broadleaf, _conifer, _sapling, _mast, _wires)
-    for kind in np.sort(rng.choice(len(things), count, p=[0.18, 0.13, 0.19, 0.21, 0.12, 0.13, 0.04])):
+    things = (_pylon, _building, _thicket, _broadleaf, _conifer, _sapling, _mast, _wires, _bough)
+    for kind in np.sort(rng.choice(len(things), count, p=[0.08, 0.19, 0.12, 0.13, 0.18, 0.08, 0.1, 0.03, 0.09])):
         foot = rng.uniform((0, 1), (1, 1.1)) * (width, height) * _ZOOM
-        things[kind](layer, rng, foot, rng.uniform(0.2, 0.9) * height * _ZOOM)
+        things[kind](layer, rng, foot, rng.uniform(0.2, 1.1) * height * _ZOOM)
     layer = cv2.GaussianBlur(
         cv2.resize(layer, (width, height), interpolation=cv2.INTER_AREA), (3, 3), rng.uniform(0.3, 0.7)
     )
@@ -177,9 +207,15 @@ def add_skyline(image: np.ndarray, rng: np.random.Generator, count: int) -> np.n
 
 
 def at_dusk(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """With black shadows, and lamps that glare."""
+    """With black shadows, lit windows and signs, and lamps that glare."""
     levels = 255 * rng.uniform(0.25, 0.9) * np.linspace(0, 1, 256) ** rng.uniform(1.2, 2.5)
     image = cv2.LUT(image, levels.astype(np.uint8))
+    for _ in range(rng.poisson(image.size / 3 / 200**2)):
+        corner, pane = rng.integers(image.shape[1::-1]), rng.integers((3, 2), (20, 9))
+        light = rng.uniform(90, 260) * rng.random(3) ** rng.choice([0.1, 1])
+        for place in np.ndindex(*rng.integers(1, 4, 2)):
+            start = corner + np.array(place) * (pane + 2)
+            cv2.rectangle(image, start.tolist(), (start + pane - 1).tolist(), light.tolist(), cv2.FILLED)
     offsets = np.arange(-_GLARE, _GLARE, dtype=np.float32)
     for _ in range(rng.poisson(image.size / 3 / 110**2)):
         x, y = rng.integers(image.shape[1::-1])

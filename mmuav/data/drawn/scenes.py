@@ -17,8 +17,8 @@ from mmuav.structures.boxes import intersection
 PIXELS_PER_OBJECT = 104 * 104
 _TRIES = 3  # places for each figure
 _MIN_SIDE = 5
-_MIN_CONTRAST = 13  # grey levels
-_MIN_SIGNAL = 12  # the norm of an object's difference from the mean level behind it, over those levels' spread
+_MIN_CONTRAST = 11  # grey levels
+_MIN_SIGNAL = 10  # the norm of an object's difference from the mean level behind it, over those levels' spread
 _MIN_TRAVEL, _MIN_TRACE = 1.5, 14  # pixels and grey levels from which motion shows an object in any clutter
 _GAP = 6  # pixels between objects
 _GREY = np.array([[0.114, 0.587, 0.299]], np.float32)
@@ -45,7 +45,7 @@ def _daylight(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """BGR gains for a figure: as bright as the image's highlights, and faintly of its colour."""
     sample = image[:: len(image) // 8 + 1, :: image.shape[1] // 8 + 1].reshape(-1, 3)
     tint = sample.sum(0) + len(sample)
-    level = max(np.sort(sample, None)[sample.size * 9 // 10], rng.uniform(120, 210))
+    level = max(np.sort(sample, None)[sample.size * 9 // 10], rng.uniform(70, 210))
     return level / LEVEL * (3 * tint / tint.sum()) ** 0.2
 
 
@@ -118,7 +118,7 @@ def draw_backdrop(photo: np.ndarray, rng: np.random.Generator, width: int, heigh
     kind = rng.random()
     image = sky(rng, width, height) if kind < 0.36 else weather(reframe(photo, rng, width, height), rng)
     if kind < 0.5:
-        image = add_skyline(image, rng, int(rng.integers(3, 13)))
+        image = add_skyline(image, rng, int(rng.integers(5, 19)))
     return at_dusk(image, rng) if rng.random() < 0.12 else image
 
 
