@@ -3,18 +3,21 @@ _base_ = "kestrel_n.py"
 
 pretrained = None
 framing = dict(size=960, max_zoom=2.0)
-# Naming an object is harder than boxing it.
-model = dict(motion_gaps=(0.07, 0.2), bbox_head=dict(loss_weights=(2.0, 3.0, 2.0), background_weight=3.0))
+model = dict(
+    motion_gaps=(0.07, 0.2),
+    bbox_head=dict(loss_weights=(2.0, 3.0, 2.0), background_weight=3.0),  # naming an object is harder than boxing it
+    test_cfg=dict(zooms=(1, 4, 16)),
+)
+data = dict(frame_stride=40)
 train_dataloader = dict(
-    batch_size=128,
     dataset=dict(
         type="mmuav.DrawnCropDataset",
-        crop=128,
+        crop=96,
         scale=(0.7, 1.5),
         objects=0.25,
         mined=0.25,
         paste=0.25,
-        drawn=2.0,
+        drawn=1.5,
         developed=0.7,
         thermal=0.15,
         light=0.8,
@@ -23,6 +26,5 @@ train_dataloader = dict(
         cache_gb=64.0,
     ),
 )
-optim_wrapper = dict(clip_grad=dict(max_norm=3200.0))
 train_cfg = dict(max_iters=20000, val_interval=1000)
 custom_hooks = [dict(type="mmuav.EMAHook", decay=0.998, ramp=1000), dict(type="mmuav.MiningHook")]

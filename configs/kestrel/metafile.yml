@@ -29,8 +29,8 @@ Models:
   In Collection: Kestrel
   Config: configs/kestrel/kestrel_s.py
   Metadata:
-    Parameters: 619994
-    FLOPs: 4680000000
+    Parameters: 3055195
+    FLOPs: 2330000000
   Results:
   - Task: Object Detection
     Dataset: DUT-small, 6,400 steps

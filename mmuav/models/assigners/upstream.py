@@ -67,6 +67,8 @@ class _FromMMDetection(_Dense):
             bboxes=predicted.boxes,
             scores=predicted.logits if takes_logits else predicted.logits.sigmoid(),
         )
+        if getattr(self.upstream, "alpha", 0) is None:  # plain ATSS, which warns of anything but anchors
+            instances = InstanceData(priors=anchors)
         levels = _level_sizes(self.upstream.assign, grid)
         return self.upstream.assign(pred_instances=instances, gt_instances=own, **levels).gt_inds, None
 
