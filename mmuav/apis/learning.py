@@ -32,6 +32,7 @@ from mmuav.watch.site import Site
 EXPORT = "model.onnx"
 _RECIPE = "kestrel_n"  # for its data and schedule. The model and its framing are the checkpoint's
 _RATE = 0.002
+_DRAWN = dict(type="mmuav.DrawnCropDataset", drawn=1.0, thermal=0.1)
 _PATCH = 96  # pixels at the working size: the side of a crop
 _MARKS_SHARE = 0.5  # as many copies of the marks as this share of the other data's images
 _MOST_COPIES, _MOST_SCORED = 500, 500
@@ -138,8 +139,8 @@ def learn(
     weights = weights or _starting_weights(site)
     checkpoint = read_checkpoint(weights)
     spec = spec_of(checkpoint)
+    same_classes = {*map(class_key, read_corpus(SAMPLE).classes)} == {*map(class_key, before.classes)}
     if data is None:
-        same_classes = {*map(class_key, read_corpus(SAMPLE).classes)} == {*map(class_key, before.classes)}
         data = [SAMPLE] if same_classes else []
     known = read_corpus(data) if data else None
     if not known and not any(len(record.boxes) for record in marked.splits["train"]):
@@ -154,6 +155,8 @@ def learn(
             "optim_wrapper.optimizer.lr": _RATE,
             "train_cfg.val_interval": steps,
         }
+        if same_classes:  # the bundled model knows most drones from drawings alone, and would forget them
+            options |= {f"train_dataloader.dataset.{key}": value for key, value in _DRAWN.items()}
         train(_RECIPE, [folder, *data], work_dir=out, steps=steps, weights=weights, options=options)
     export(out, out / EXPORT)
     after = site_detector(replace(site, model=str(out / EXPORT), backend="auto"))

@@ -46,13 +46,17 @@ def plan_crops(
     max_zoom: float | None = None,
     crop: int | None = None,
     scale: Sequence[float] | None = None,
+    least_side: float = 0,
 ) -> CropPlan:
-    """Whatever is not given follows from `records`, which must hold an object."""
+    """Whatever is not given follows from `records`, which must hold an object.
+
+    Without a `size`, frames are enlarged, at most twice, until the smallest twentieth of the objects have `least_side`.
+    """
     records = records[:: len(records) // 20_000 + 1] if len(records) > 20_000 else records
     frame = int(np.percentile([max(record.width, record.height) for record in records], 75))
     if size is None:
         small = np.percentile(object_sides(records, Framing(max(frame, 32), 1.0)), 5)
-        zoom = 2.0 if small < _TINY_SIDE else min(_SMALL_SIDE / small, 1.0)
+        zoom = 2.0 if small < _TINY_SIDE else max(min(_SMALL_SIDE / small, 1.0), min(least_side / small, 2.0))
         size, max_zoom = (
             int(np.clip(round_up(frame * zoom, 32), min(round_up(frame, 32), 320), 16384)),
             max_zoom or max(zoom, 1.0),

@@ -42,6 +42,7 @@ class CropDataset(TrainingDataset):
         framing: dict,
         crop: int | None = None,
         scale: Sequence[float] | None = None,
+        least_side: float = 0,
         objects: float = 0.5,
         mined: float = 0.25,
         paste: float = 0.0,
@@ -53,7 +54,7 @@ class CropDataset(TrainingDataset):
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        self.plan = plan_crops(self.records, crop=crop, scale=scale, **framing)
+        self.plan = plan_crops(self.records, crop=crop, scale=scale, least_side=least_side, **framing)
         self.objects = objects
         self.mined = mined
         self.paste = paste

@@ -148,7 +148,8 @@ def fit_for_training(config: Config, corpus: Corpus) -> list[str]:
     raise_caps(config.model, corpus)
     dataset = config.train_dataloader.dataset
     if issubclass(class_of(DATASETS, dataset), CropDataset):
-        plan = plan_crops(train, crop=dataset.get("crop"), scale=dataset.get("scale"), **config.framing)
+        asked = {key: dataset[key] for key in ("crop", "scale", "least_side") if dataset.get(key)}
+        plan = plan_crops(train, **asked, **config.framing)
         config.framing = dict(size=plan.framing.size, max_zoom=plan.framing.max_zoom)
         dataset.update(crop=plan.crop, scale=plan.scale)
         given = {key: value for key, value in (config.model.get("test_cfg") or {}).items() if value is not None}

@@ -101,6 +101,12 @@ def test_the_working_size_follows_the_objects(frame, side, size):
     assert plan.framing.size == size and size / plan.zooms[-1] <= plan.largest < plan.crop
 
 
+@pytest.mark.parametrize(("side", "size"), [(20, 960), (10, 1344), (6, 1920)])
+def test_frames_are_enlarged_for_the_least_side(side, size):
+    record = Record("a", 960, 540, np.array([[0.0, 0, side, side]]), np.zeros(1, int), np.zeros(1, bool))
+    assert plan_crops([record], least_side=14).framing.scaled_size(960, 540)[0] == size
+
+
 def test_a_sliding_pool_reaches_every_frame(corpus):
     dataset = CropDataset(dict(size=None), cache_gb=0.002, split="train", corpus=corpus)
     assert dataset.cache.capacity < 8
