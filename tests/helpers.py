@@ -152,7 +152,7 @@ def zoo_model(name, classes=None, **options):
     return build_model(config.model, config.default_scope)
 
 
-def random_checkpoint(name, path):
+def random_checkpoint(name, path, **options):
     """An untrained model whose scores vary from cell to cell, as a checkpoint."""
     import torch
 
@@ -162,7 +162,7 @@ def random_checkpoint(name, path):
     from mmuav.models.resolving import resolve_spec
 
     torch.manual_seed(0)
-    config, model = load_config(name), unsettle(zoo_model(name, len(CLASSES)))
+    config, model = load_config(name, options), unsettle(zoo_model(name, len(CLASSES), **options))
     set_classes(config, CLASSES)
     for norm in (module for module in model.modules() if isinstance(module, torch.nn.BatchNorm2d)):
         norm.momentum = 0.9

@@ -51,3 +51,5 @@ def test_both_recipes_two_processes_resume_zooms_test_detect_and_export(name, tm
     assert larger.boxes[:, 2].max() > 128
     if mmuav.Detector(exported, backend="onnxruntime").backend.spec.input_side:
         assert "TensorRT" in refusal("export", "run", "--format", "tensorrt", "--out", "engine.onnx")
+    for path in [*tmp_path.rglob("*.pth"), exported]:
+        path.unlink()  # a gigabyte, for the largest

@@ -8,6 +8,7 @@ import onnx
 import torch
 from torch import nn
 
+from mmuav.deploy.scan_nodes import fill_in_scans
 from mmuav.models.motion_input import COLOURS
 from mmuav.structures.graph import FRAMES, METADATA_KEY, OUTPUTS, THRESHOLD
 from mmuav.structures.spec import ModelSpec
@@ -32,7 +33,7 @@ def trace(model: nn.Module, spec: ModelSpec) -> onnx.ModelProto:
             # The default exporter cannot follow how candidates are selected, and MMDeploy cannot use it.
             dynamo=False,
         )
-    return onnx.load_from_string(buffer.getvalue())
+    return fill_in_scans(onnx.load_from_string(buffer.getvalue()))
 
 
 def finish(proto: onnx.ModelProto, spec: ModelSpec, default_threshold: bool) -> onnx.ModelProto:

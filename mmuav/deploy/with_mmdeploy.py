@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import onnx
 import torch
 from mmengine.config import Config
 
@@ -14,6 +15,7 @@ from mmuav.compat.mmdeploy_export import torchscript_exporter
 from mmuav.compat.openvino_core import lasting_core
 from mmuav.compat.telemetry import import_without_telemetry
 from mmuav.datasets.transforms.testing import Letterbox
+from mmuav.deploy.scan_nodes import fill_in_scans
 from mmuav.deploy.self_check import MAX_SCORE_OFF, largest_difference
 from mmuav.engine.config import load_config
 from mmuav.engine.fit import fit_to_spec, steps_of
@@ -66,6 +68,7 @@ def deploy(deploy_path: str, config_name: str, checkpoint: str, image: str, work
         warnings.simplefilter("ignore")
         with torchscript_exporter():
             apis.torch2onnx(image, scratch, name, portable, config, checkpoint, "cpu")
+        onnx.save(fill_in_scans(onnx.load(f"{scratch}/{name}")), f"{scratch}/{name}")
         processor = apis.build_task_processor(config, portable, "cpu")
         score_thr = deploy_config.codebase_config.post_processing.get("score_threshold")
         worst = _check(processor, f"{scratch}/{name}", checkpoint, image, score_thr)

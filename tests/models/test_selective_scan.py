@@ -1,6 +1,10 @@
+from pathlib import Path
+
 import pytest
 import torch
+from helpers import random_checkpoint, sky
 
+import mmuav
 from mmuav.models.layers import selective_scan as module
 from mmuav.models.layers.mamba import CrossScan
 
@@ -35,3 +39,14 @@ def test_the_four_directions_reach_every_cell_and_turn_with_the_map():
     torch.testing.assert_close(scan(x.flip(2, 3)), scan(x).flip(2, 3))
     scan(x)[0, :, 1, 2].sum().backward()
     assert x.grad.abs().sum(1).min() > 0
+
+
+def test_an_export_holds_the_scan_at_any_size():
+    small = {"model.backbone.widths": [4, 4, 8], "model.backbone.depths": [1, 0], "model.backbone.out_indices": [0, 1]}
+    small["model.neck"] = dict(_delete_=True, type="mmuav.KestrelNeck", out_channels=[8])
+    checkpoint, image = random_checkpoint("mamba_yolo_t", Path("model.pth"), **small), sky(96, 64)
+    expected = mmuav.Detector(checkpoint, 0.0, size=0)(image).scores[:9]
+    exported = mmuav.export(checkpoint, "model.onnx")
+    for backend in ("onnxruntime", "openvino"):
+        found = mmuav.Detector(exported, 0.0, size=0, backend=backend)(image)
+        assert found.scores[:9] == pytest.approx(expected, rel=1e-3)
