@@ -4,6 +4,7 @@ A hit is a predicted centre inside a labelled box, so that loose and tight label
 """
 
 import argparse
+from pathlib import Path
 
 import numpy as np
 
@@ -45,6 +46,7 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=1, help="take every Nth picture")
     parser.add_argument("--score-thr", type=float, help="default: the model's")
     parser.add_argument("--stills", action="store_true", help="take a video's frames without their motion")
+    parser.add_argument("--keep-as", type=Path, help="save the checkpoint's weights, with --score-thr as their default")
     args = parser.parse_args()
     detector = Detector(args.model, score_thr=0.01)
     threshold = args.score_thr or detector.backend.spec.score_thr
@@ -55,6 +57,12 @@ def main() -> None:
     print(f"{len(frames)} pictures")
     report("drone", [(found[found.labels == drone], boxes) for found, boxes in frames], threshold)
     report("any class", frames, threshold)
+    if args.keep_as:
+        from mmuav.checkpoints.format import read_checkpoint, write_checkpoint
+
+        checkpoint = read_checkpoint(args.model)
+        checkpoint["meta"]["spec"]["score_thr"] = threshold
+        write_checkpoint({key: checkpoint[key] for key in ("meta", "state_dict")}, args.keep_as)
 
 
 if __name__ == "__main__":
