@@ -5,6 +5,7 @@ pretrained = None
 framing = dict(size=960, max_zoom=2.0)
 model = dict(
     motion_gaps=(0.07, 0.2),
+    stills_at_rest=True,
     bbox_head=dict(loss_weights=(2.0, 3.0, 2.0), background_weight=3.0),  # naming an object is harder than boxing it
     test_cfg=dict(zooms=(1, 4, 16)),
 )
@@ -26,5 +27,5 @@ train_dataloader = dict(
         cache_gb=64.0,
     ),
 )
-train_cfg = dict(max_iters=20000, val_interval=1000)
+train_cfg = dict(max_iters=26000, val_interval=1000)
 custom_hooks = [dict(type="mmuav.EMAHook", decay=0.998, ramp=1000), dict(type="mmuav.MiningHook")]

@@ -6,7 +6,6 @@ from torch import Tensor, nn
 
 from mmuav.models.backbones.staged import StagedBackbone
 from mmuav.models.detector import UAVDetector, fold
-from mmuav.structures.framing import PAD_VALUE
 
 
 class Deployed(nn.Module):
@@ -26,7 +25,7 @@ class Deployed(nn.Module):
     def scan(self, frames: Tensor) -> Any:
         images = frames.permute(0, 3, 1, 2)
         if self.takes_bytes:
-            return self.detector.scan(images.to(next(self.parameters()).dtype), [PAD_VALUE])
+            return self.detector.scan(images.to(next(self.parameters()).dtype), in_bytes=True)
         return self.detector.scan(self.detector.data_preprocessor.normalise(images))
 
     def candidates(self, views: Any, score_thr: Tensor | float) -> tuple[Tensor, ...]:

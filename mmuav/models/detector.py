@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from mmengine.model import BaseModel
 from torch import Tensor, nn
@@ -17,7 +18,8 @@ from mmuav.models.preprocessor import FramePreprocessor
 from mmuav.models.samples import above, ground_truth, instances_from
 from mmuav.models.zooms import join_zooms, zoomed
 from mmuav.registry import MODELS, class_of
-from mmuav.structures.motion import checked_gaps
+from mmuav.structures.framing import PAD_VALUE
+from mmuav.structures.motion import UNCHANGED, checked_gaps
 
 type Maps = Sequence[Tensor]
 type View = tuple[Maps, Maps, Maps]  # at one zoom: features, class logits, and the images alone
@@ -34,8 +36,9 @@ def complete_preprocessor(preprocessor: dict | None, backbone: dict | None) -> d
 class UAVDetector(BaseModel):
     """A single-stage detector. Its neck and head are told the channels and strides measured on the part before.
 
-    With `motion_gaps`, it also takes a plane for each, of what changed over that many seconds. A `second_look`
-    scores its boxes again.
+    With `motion_gaps`, it also takes a plane for each, of what changed over that many seconds. With
+    `stills_at_rest`, it predicts on a frame with no past as if nothing had changed. A `second_look` scores its boxes
+    again.
     """
 
     def __init__(
@@ -48,6 +51,7 @@ class UAVDetector(BaseModel):
         data_preprocessor: dict | None = None,
         init_cfg: dict | None = None,
         motion_gaps: Sequence[float] = (),
+        stills_at_rest: bool = False,
         second_look: dict | None = None,
     ) -> None:
         super().__init__(complete_preprocessor(data_preprocessor, backbone), init_cfg)
@@ -55,6 +59,11 @@ class UAVDetector(BaseModel):
             raise UserError(f"model.bbox_head: {bbox_head['type']} needs one of upstream's detectors as model.type")
         self.backbone = MODELS.build(backbone)
         self.channels = COLOURS + len(checked_gaps(motion_gaps))
+        if stills_at_rest and not motion_gaps:
+            raise UserError("model.stills_at_rest needs model.motion_gaps")
+        self.stills_at_rest = stills_at_rest
+        floors = torch.tensor([0.0] * COLOURS + [UNCHANGED] * (self.channels - COLOURS))
+        self.register_buffer("floors", floors[:, None, None], persistent=False)
         if motion_gaps:
             add_planes(self.backbone, len(motion_gaps))
         levels = measure(self.backbone, "backbone", channels=self.channels)
@@ -117,10 +126,19 @@ class UAVDetector(BaseModel):
         total, outputs = super().parse_losses({name: x for name, x in losses.items() if name != HARD_NEGATIVES})
         return total, {**losses, **outputs}
 
-    def scan(self, images: Tensor, padding: Sequence[float] | None = None) -> list[View]:
-        """The dense part of prediction, at each zoom."""
-        head, padding = self.bbox_head, padding or self._padding
-        shrunk = zoomed(self._with_planes(images, padding), head.settings.zooms, padding, head.strides[-1])
+    def _at_rest(self, images: Tensor, in_bytes: bool) -> Tensor:
+        """A plane with no past lies below the level of no change, and is raised to it."""
+        floors, preprocessor = self.floors, self.data_preprocessor
+        if not in_bytes:
+            floors = (floors - preprocessor.mean[: self.channels]) / preprocessor.std[: self.channels]
+        return torch.maximum(images, floors)
+
+    def scan(self, images: Tensor, in_bytes: bool = False) -> list[View]:
+        """The dense part of prediction, at each zoom. `in_bytes` says that the first layer does the normalising."""
+        head, padding = self.bbox_head, [PAD_VALUE] if in_bytes else self._padding
+        images = self._with_planes(images, padding)
+        images = self._at_rest(images, in_bytes) if self.stills_at_rest else images
+        shrunk = zoomed(images, head.settings.zooms, padding, head.strides[-1])
         pyramids = ((self.extract_feat(pixels), pixels) for pixels in shrunk)
         return [(levels, head.class_logits(levels), [pixels]) for levels, pixels in pyramids]
 

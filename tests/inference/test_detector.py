@@ -136,8 +136,26 @@ def test_ctrl_c_or_a_kill_leaves_valid_files(exported, tmp_path, number):
 
 
 def test_the_bundled_model_finds_the_drone_in_the_bundled_clip(tmp_path):
-    """Also that both of its files, stored in format version 1, still open."""
     mmuav("detect", ASSETS / "sample_clip.mp4", "--track", "--no-draw")
     assert max(lines(tmp_path / "detections/tracks.jsonl"), key=lambda event: event["frames"])["label"] == "drone"
     image = sorted((ASSETS / "sample/images/val").glob("V_DRONE_044*"))[0]
     assert Detector(ASSETS / "kestrel_n_sky.pth")(image).boxes[0] == pytest.approx(Detector()(image).boxes[0], abs=3)
+
+
+@pytest.mark.parametrize("backend", ["onnxruntime", "torch"])
+def test_the_bundled_model_takes_a_still_for_a_scene_at_rest(backend):
+    detector = Detector("kestrel_n_sky", 0.05, size=0, backend=backend)
+    image = cv2.imread(str(sorted((ASSETS / "sample/images/val").glob("V_DRONE_044*"))[0]))
+    assert len(still := detector(image)) and np.array_equal(still.scores, detector(image, [image, image]).scores)
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [lambda x: x, np.invert, lambda x: x.astype(np.uint16) * 6 + 7000],
+    ids=["white-hot", "black-hot", "16-bit"],
+)
+def test_the_bundled_model_finds_a_moving_speck_in_thermal_clutter(shown):
+    scene = cv2.resize(np.random.default_rng(0).integers(40, 190, (40, 40), np.uint8), (256, 256))
+    frames = [cv2.circle(scene[:200, n : n + 200].copy(), (60 + 2 * n, 90), 1, 230, cv2.FILLED) for n in range(10)]
+    *_, last = Detector().stream(shown(cv2.GaussianBlur(frame, (3, 3), 0.6)) for frame in frames)
+    assert last.boxes[0].reshape(2, 2).mean(0) == pytest.approx([78.5, 90.5], abs=3)
