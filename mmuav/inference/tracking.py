@@ -13,6 +13,9 @@ _CROP = 128
 _FIRST_STEP = 0.06  # of the frame's long side: how far an object of unknown speed may move in 1/30 s
 _FRAME = 1 / 30
 _STRAIGHT = 1.0  # seconds between frames, past which a drone's last velocity says nothing of its next place
+_SURE = 3  # times the threshold, from which a score counts in full
+_CLEAR, _ALWAYS_CLEAR = 1.5, 0.5  # times the threshold, and outright: a score that needs no movement to be believed
+_AT_REST = 0.1  # the weight of one that does, and has none
 _MOST_FAINT = 64  # tracks, past which a weak detection starts none
 
 
@@ -63,9 +66,8 @@ def _sides(boxes: np.ndarray) -> np.ndarray:
 class Tracker:
     """Every detection starts or continues a track, which is shown while it scores `score_thr` or once it is confirmed.
 
-    A track is confirmed when its scores add up to `confirm`, less a little for each frame missed. Weaker scores count
-    only while it travels, since a twig gives them too, and until it is first shown a miss halves its sum. It ends after
-    `patience` seconds unseen, or a fifth of that if never confirmed.
+    A track is confirmed when its weighted scores add up to `confirm`, and each frame missed halves that sum. It ends
+    after `patience` seconds unseen, or a fifth of that if never confirmed.
     """
 
     def __init__(
@@ -142,7 +144,7 @@ class Tracker:
             self._extend(track, found[index : index + 1], frame, seconds)
         for track in self.tracks:
             if track.last[0] != frame:
-                track.evidence = max(track.evidence - self.score_thr / 2, 0) if track.id else track.evidence / 2
+                track.evidence /= 2
         confirmed = [track for track in paired.values() if not track.confirmed and track.evidence >= self.confirm]
         for track in confirmed:
             track.confirmed = track.last
@@ -152,6 +154,13 @@ class Tracker:
         labels = np.array([paired[index].label for index in shown], np.int64)
         voted = Detections(found.boxes[shown], found.scores[shown], labels, found.truncated)
         return Step(voted, [paired[index].id for index in shown], confirmed, ended)
+
+    def _weight(self, score: float, travelled: bool) -> float:
+        """Insects score middling while they move, and twigs and clouds while they do not."""
+        weight = score / max(min(_SURE * self.score_thr, 1), score)
+        if travelled or score >= min(_CLEAR * self.score_thr, _ALWAYS_CLEAR):
+            return weight
+        return _AT_REST * weight * (score >= self.score_thr)
 
     def _extend(self, track: Track, one: Detections, frame: int, seconds: float) -> None:
         box, score, elapsed = one.boxes[0], float(one.scores[0]), seconds - track.last[1]
@@ -163,7 +172,7 @@ class Tracker:
         track.box = box
         track.last = (frame, seconds)
         track.hits += 1
-        track.evidence += score * (score >= self.score_thr or track.travelled)
+        track.evidence += score * self._weight(score, track.travelled)
         track.votes[one.labels[0]] += score
 
     def _show(self, track: Track, score: float, image: np.ndarray) -> None:

@@ -36,14 +36,20 @@ def test_flicker_raises_no_alert():
 
 
 def test_a_weak_but_steady_mover_raises_an_alert_under_the_first_id():
-    steps, [track] = follow([[(50 + 3 * n, 200, 0.15, 0)] for n in range(40)])
-    assert track.id == 1 and [bool(step.track_ids) for step in steps] == [n >= track.confirmed[0] for n in range(40)]
+    steps, [track] = follow([[(50 + 3 * n, 200, 0.15, 0)] for n in range(120)])
+    assert track.id == 1 and [bool(step.track_ids) for step in steps] == [n >= track.confirmed[0] for n in range(120)]
 
 
 @pytest.mark.parametrize(("speed", "every"), [(0, 1), (3, 2), (3, 3)])
 def test_weak_detections_that_stand_still_or_flicker_raise_none(speed, every):
     steps, tracks = follow([[(50 + speed * n, 200, 0.2, 0)] * (n % every == 0) for n in range(200)])
     assert not tracks and not any(step.track_ids for step in steps)
+
+
+@pytest.mark.parametrize(("score", "speed", "frames"), [(0.8, 0, 4), (0.4, 0, 15), (0.3, 9, 26), (0.31, 0, 235)])
+def test_the_clearer_an_object_the_sooner_its_alert(score, speed, frames):
+    [track] = follow([[(50 + speed * n, 200, score, 0)] for n in range(240)])[1]
+    assert track.confirmed[0] + 1 == frames
 
 
 def test_class_is_decided_over_the_track():
