@@ -16,7 +16,7 @@ from mmuav.zoo import ZOO_ROOT, zoo_configs, zoo_entries
 
 ENTRIES = {entry["Name"]: entry for entry in zoo_entries()}
 # One of each family. An export checks itself against PyTorch.
-EXPORTED = ["kestrel_s", "rsb_yolov11", "rescbam_yolov11", "yolov10n_cbam", "yolov12n"]
+EXPORTED = ["kestrel_s", "rsb_yolov11", "rescbam_yolov11", "yolov10n_cbam", "yolov12n", "nanodet_m", "fbrt_yolo_n"]
 SLOW_TO_COUNT = [
     "yolov3",
     "faster_rcnn_r50",

@@ -14,7 +14,7 @@ from mmuav.checkpoints.format import read_checkpoint
 from mmuav.engine.config import config_text
 from mmuav.zoo import find_config, zoo_entries
 
-QUICK = ["nanodet_m", "yolov5s"]
+QUICK = ["yolov5s"]
 NAMES = [pytest.param(x["Name"], marks=[pytest.mark.slow] * (x["Name"] not in QUICK)) for x in zoo_entries()]
 SMALL = {"train_dataloader.batch_size": 4, "framing.size": 128}
 
