@@ -54,6 +54,10 @@ def peer_call(spec: str, shape: tuple[int, int], folder: Path, calibration: str 
         with contextlib.redirect_stdout(sys.stderr):
             load_peer(f"{name}.yaml").save(f"{stem}.pt")
             if format != "torch":
+                import torch
+
+                # Its OpenVINO export calls a name that torch 2.16 no longer gives out.
+                vars(torch.jit).setdefault("trace", torch.jit._trace.trace)
                 options = dict(quantize=8, data=calibration, fraction=8) if int8 else {}
                 options |= dict(simplify=False) if format == "onnx" else {}
                 load_peer(f"{stem}.pt").export(format=format, imgsz=shape, **options)
