@@ -66,8 +66,9 @@ def _sides(boxes: np.ndarray) -> np.ndarray:
 class Tracker:
     """Every detection starts or continues a track, which is shown while it scores `score_thr` or once it is confirmed.
 
-    A track is confirmed when its weighted scores add up to `confirm`, and each frame missed halves that sum. It ends
-    after `patience` seconds unseen, or a fifth of that if never confirmed.
+    A track is confirmed when its weighted scores add up to `confirm`, less a little for each frame missed. Until it is
+    first shown, a miss halves its sum. It ends after `patience` seconds unseen, or a fifth of that if never
+    confirmed.
     """
 
     def __init__(
@@ -144,7 +145,7 @@ class Tracker:
             self._extend(track, found[index : index + 1], frame, seconds)
         for track in self.tracks:
             if track.last[0] != frame:
-                track.evidence /= 2
+                track.evidence = max(track.evidence - self.score_thr / 2, 0) if track.id else track.evidence / 2
         confirmed = [track for track in paired.values() if not track.confirmed and track.evidence >= self.confirm]
         for track in confirmed:
             track.confirmed = track.last
