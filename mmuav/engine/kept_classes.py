@@ -7,10 +7,12 @@ from mmengine.config import Config
 from mmuav.checkpoints.format import find_checkpoint
 from mmuav.checkpoints.transfer import meta_in
 from mmuav.data.classes import class_key
+from mmuav.data.drawn.figures import CLASSES
 from mmuav.data.records import Corpus
+from mmuav.datasets.crops import CropDataset
 from mmuav.engine.hooks import DistillationHook
 from mmuav.models.resolving import is_upstream
-from mmuav.registry import HOOKS, class_of
+from mmuav.registry import DATASETS, HOOKS, class_of
 
 
 def _taught_classes(config: Config) -> list[str]:
@@ -30,6 +32,15 @@ def _lacking_classes(config: Config, corpus: Corpus) -> list[str]:
     return lacking if len(lacking) < len(known) else []
 
 
+def _draw_them(dataset: dict, lacking: list[str]) -> list[str]:
+    """A teacher says nothing of objects that never show, and the data's own classes would soon claim them."""
+    drawable = [name for name in lacking if class_key(name) in CLASSES]
+    if not drawable or class_of(DATASETS, dataset) is not CropDataset:
+        return []
+    dataset.update(type="mmuav.DrawnCropDataset", drawn=1.0)
+    return [f"Objects are drawn onto the crops, so that it goes on seeing {drawable}."]
+
+
 def keep_classes(config: Config, corpus: Corpus) -> list[str]:
     """The starting weights go on teaching them, and they join the `corpus`'s classes. Gives what to tell the user."""
     notes = []
@@ -40,6 +51,7 @@ def keep_classes(config: Config, corpus: Corpus) -> list[str]:
         hook = dict(type="mmuav.DistillationHook", teacher=str(teacher), classes=lacking)
         config.custom_hooks = [*(config.get("custom_hooks") or ()), hook]
         notes.append(f"The data has no {lacking}, so {path} teaches those. keep_classes=False drops them.")
+        notes += _draw_them(config.train_dataloader.dataset, lacking)
     known = {class_key(name) for name in corpus.classes}
     corpus.classes += [name for name in _taught_classes(config) if class_key(name) not in known]
     return notes

@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import pytest
 import torch
 from helpers import make_dataset, put, quick_run, sky
 
 from mmuav import Detector, train
 from mmuav.checkpoints.format import read_checkpoint, spec_of
+from mmuav.datasets.base import BatchRequest
 from mmuav.errors import UserError
 from mmuav.models.losses.distillation import unexplained_share
 
@@ -50,3 +53,15 @@ def test_fine_tuning_on_drones_alone_keeps_birds_unless_told_not_to(trained, tmp
 
     dropped = train("kestrel_n", drones, weights=trained, steps=1, options=options | {"keep_classes": False})
     assert spec_of(read_checkpoint(dropped.checkpoint)).classes == ["Drone"]
+
+
+def test_kept_classes_are_drawn_onto_the_crops():
+    drones, options = make_dataset(Path("drones"), 8, 2, classes=["drone"]), {"train_dataloader.batch_size": 2}
+    runner = train("kestrel_n", drones, steps=1, weights="kestrel_n_sky", options=options).runner
+    samples = runner.train_dataloader.dataset.samples(BatchRequest(0, 0, 128, range(128)))
+    shown = {runner.spec.classes[label] for sample in samples for label in sample.labels}
+    assert shown >= {
+        "drone",
+        "bird",
+        "airplane",
+    }
