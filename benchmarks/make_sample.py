@@ -1,4 +1,4 @@
-"""Cut the bundled sample dataset from the Halmstad videos, labelled in Drone-vs-Bird text."""
+"""Cut the bundled sample dataset from the Halmstad videos, labelled in Drone-vs-Bird text, and tighten its boxes."""
 
 import argparse
 from collections import defaultdict
@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import yaml
+from bundled_data import tighten
 
 from mmuav.data.formats.writing import yolo_rows
 from mmuav.data.pixels import read_record
@@ -33,8 +34,10 @@ def main() -> None:
                 record = records[int(place * len(records))]
                 name = f"{Path(record.path).stem}_{record.frame:03d}"
                 quality = [cv2.IMWRITE_JPEG_QUALITY, 70, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
-                cv2.imwrite(str(args.out / "images" / split / f"{name}.jpg"), read_record(record), quality)
-                rows = yolo_rows(record.boxes, record.labels, record.width, record.height)
+                image = read_record(record)
+                cv2.imwrite(str(args.out / "images" / split / f"{name}.jpg"), image, quality)
+                boxes = np.array([tighten(image, box) for box in record.boxes])
+                rows = yolo_rows(boxes, record.labels, record.width, record.height)
                 (args.out / "labels" / split / f"{name}.txt").write_text(rows)
     description = dict(train="images/train", val="images/val", names=corpus.classes)
     (args.out / "data.yaml").write_text(yaml.safe_dump(description, sort_keys=False))
