@@ -10,12 +10,12 @@ Models:
     FLOPs: 2330000000
   Results:
   - Task: Object Detection
-    Dataset: DUT-small, 10 min on 2 cores, 3 seeds
+    Dataset: DUT-small, 10 min on a CPU, 3 seeds
     Metrics:
-      AP50: 0.7
-      AP: 0.408
+      AP50: 0.703
+      AP: 0.425
   - Task: Object Detection
-    Dataset: Flying Objects, 5 min
+    Dataset: Flying Objects, 5 min from scratch
     Metrics:
       AP50: 0.694
       AP: 0.43
@@ -33,7 +33,7 @@ Models:
     FLOPs: 2330000000
   Results:
   - Task: Object Detection
-    Dataset: DUT-small, 6,400 steps
+    Dataset: DUT-small, 10 min on a CPU, 3 seeds
     Metrics:
-      AP50: 0.653
-      AP: 0.375
+      AP50: 0.75
+      AP: 0.459
