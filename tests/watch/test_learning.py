@@ -13,9 +13,9 @@ from mmuav.watch.store import new_event
 CAMERAS = dict(gate="rtsp://me:${NOT_NEEDED}@127.0.0.1:9/1")
 
 
-def mark(count, verdicts):
+def mark(count, verdicts, classes=CLASSES):
     """Alerts on dark rectangles, which the model calls drones, and on light ones, which it calls birds."""
-    rng, marks = np.random.default_rng(0), Marks(Path("out"), CLASSES)
+    rng, marks = np.random.default_rng(0), Marks(Path("out"), classes)
     for number in range(count):
         for colour, verdict in verdicts.items():
             corner = rng.integers(20, 200, 2)
@@ -51,3 +51,12 @@ def test_what_cannot_be_learnt_is_refused(count, fixture, message, request):
     mark(count, {1: None})
     site = write_site(CAMERAS, model=str(request.getfixturevalue(fixture)))
     assert message in refusal("learn", site, "--out", "learnt") and not Path("learnt").exists()
+
+
+def test_the_bundled_model_learns_among_drawn_objects(monkeypatch, capsys):
+    monkeypatch.setattr("mmuav.apis.learning._MOST_SCORED", 2)
+    monkeypatch.setattr("mmuav.apis.learning._MOST_COPIES", 2)
+    mark(1, {1: None}, ["airplane", "bird", "drone", "helicopter"])
+    mmuav("learn", write_site(CAMERAS), "--out", "learnt", "--steps", 1)
+    assert "DrawnCropDataset" in Path("learnt/config.py").read_text() and "Held out of" in capsys.readouterr().out
+    assert site_detector(read_site(write_site(dict(gate="0"), model="learnt/model.onnx"))).motion_gaps == [0.07, 0.2]
