@@ -18,3 +18,10 @@ def load_peer(model: str) -> Any:
     for event in ("on_train_start", "on_predict_start"):
         peer.add_callback(event, lambda _: torch.set_num_threads(CORES))
     return peer
+
+
+def peer_device() -> dict[str, Any]:
+    """Options for its `train`. Its AMP check downloads a model; naming the precision asks for the same without one."""
+    import torch
+
+    return dict(device=0, amp="bf16") if torch.cuda.is_available() else dict(device="cpu")

@@ -35,14 +35,11 @@ def ours(data: str, folder: str, precision: str, tick) -> None:
 
 
 def peer(data: str, folder: str, tick) -> None:
-    from peer import load_peer
+    from peer import load_peer, peer_device
 
     model = load_peer("yolo11n.yaml")
-    import torch
-
     model.add_callback("on_train_batch_end", lambda _: tick(lambda: None))
-    # Its AMP check downloads a model; naming the precision asks for the same without one.
-    device = dict(device=0, amp="bf16") if torch.cuda.is_available() else dict(device="cpu")
+    device = peer_device()
     model.train(data=data, epochs=350, batch=BATCH, optimizer="SGD", val=False, plots=False, project=folder, **device)
 
 

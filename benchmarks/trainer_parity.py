@@ -12,7 +12,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from peer import CORES, load_peer
+from peer import CORES, load_peer, peer_device
 from time_to_accuracy import PeerDetector, score
 
 import mmuav
@@ -33,8 +33,7 @@ def ultralytics(args: argparse.Namespace, folder: Path, seed: int, workers: int)
     import torch
 
     peer.add_callback("on_train_start", lambda _: torch.set_num_threads(max(CORES // args.jobs, 1)))
-    # Its AMP check downloads a model; naming the precision asks for the same without one.
-    device = dict(device=0, amp="bf16") if torch.cuda.is_available() else dict(device="cpu")
+    device = peer_device()
     recipe = dict(epochs=args.epochs, batch=16, optimizer="SGD", cos_lr=True, close_mosaic=min(10, args.epochs // 2))
     quick = dict(val=False, plots=False, deterministic=False, workers=workers, cache="ram")
     peer.train(data=args.data, imgsz=args.size, seed=seed, project=folder, exist_ok=True, **recipe, **quick, **device)
